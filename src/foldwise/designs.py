@@ -1,0 +1,29 @@
+"""Recipes for splitting rows, to pass as `cv`.
+
+Every design keeps groups whole. The random ones stratify by class for a classifier, unless
+`stratify=False`, and are drawn from `random_state`.
+"""
+
+from foldwise._designs import (
+    Design,
+    five_by_two,
+    forward,
+    holdout,
+    kfold,
+    nested,
+    paired_halves,
+    subsampling,
+    thorough,
+)
+
+__all__ = [
+    "Design",
+    "five_by_two",
+    "forward",
+    "holdout",
+    "kfold",
+    "nested",
+    "paired_halves",
+    "subsampling",
+    "thorough",
+]

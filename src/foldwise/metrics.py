@@ -1,0 +1,98 @@
+"""Metrics that take a setting. Those without one are named by id, such as `metric="roc_auc"`.
+
+With a `threshold`, a row is called positive when its probability is at least that high. Without
+one, the model's own labels are scored.
+"""
+
+from collections.abc import Callable as _Callable
+from typing import Any as _Any
+from typing import Literal as _Literal
+
+from foldwise import _errors
+from foldwise._metrics import base as _base
+from foldwise._metrics import resolve as _resolve
+from foldwise._metrics import table as _table
+from foldwise._metrics.base import Metric
+from foldwise._metrics.table import pinball
+
+__all__ = [
+    "Metric",
+    "accuracy",
+    "balanced_accuracy",
+    "error_rate",
+    "f1",
+    "loss",
+    "mcc",
+    "pinball",
+    "precision",
+    "recall",
+    "sensitivity",
+    "specificity",
+]
+
+
+def accuracy(threshold: float | None = None) -> Metric:
+    """The share of rows that are labelled correctly."""
+    return _table.at_threshold("accuracy", threshold)
+
+
+def error_rate(threshold: float | None = None) -> Metric:
+    """The share of rows that are labelled wrongly."""
+    return _table.at_threshold("error_rate", threshold)
+
+
+def precision(threshold: float | None = None) -> Metric:
+    """The share of rows called positive that are positive."""
+    return _table.at_threshold("precision", threshold)
+
+
+def recall(threshold: float | None = None) -> Metric:
+    """The share of positive rows that are called positive."""
+    return _table.at_threshold("recall", threshold)
+
+
+def sensitivity(threshold: float | None = None) -> Metric:
+    """Recall, under its clinical name."""
+    return _table.at_threshold("sensitivity", threshold)
+
+
+def specificity(threshold: float | None = None) -> Metric:
+    """The share of negative rows that are called negative."""
+    return _table.at_threshold("specificity", threshold)
+
+
+def f1(threshold: float | None = None) -> Metric:
+    """The harmonic mean of precision and recall."""
+    return _table.at_threshold("f1", threshold)
+
+
+def balanced_accuracy(threshold: float | None = None) -> Metric:
+    """The mean of the classes' recalls."""
+    return _table.at_threshold("balanced_accuracy", threshold)
+
+
+def mcc(threshold: float | None = None) -> Metric:
+    """Matthews' correlation between true and predicted labels."""
+    return _table.at_threshold("mcc", threshold)
+
+
+def loss(
+    function: _Callable[[_Any, _Any], _Any],
+    *,
+    name: str | None = None,
+    range: tuple[float, float] | None = None,
+    needs: _Literal["prediction", "probability", "score"] = "prediction",
+) -> Metric:
+    """Your own loss: `function(y, prediction)` takes arrays and returns one value per row, lower is better.
+
+    `range` is the least and the greatest loss possible, known in advance. `needs` chooses what the
+    function gets: the output of `predict`, or the positive class's probability or decision score.
+    """
+    if not callable(function):
+        raise _errors.FoldwiseError(f"loss needs a function(y, prediction); got {function!r}.")
+    if needs not in ("prediction", "probability", "score"):
+        raise _errors.unknown("kind of prediction", needs, ["prediction", "probability", "score"])
+    if range is not None and (len(range) != 2 or not range[0] < range[1]):
+        raise _errors.FoldwiseError(f"range must be (least, greatest), such as (0, 1); got {range!r}.")
+    bounds = _base.UNBOUNDED if range is None else (float(range[0]), float(range[1]))
+    return _resolve.user_loss(function, name, bounds, needs)
