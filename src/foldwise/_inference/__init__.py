@@ -1,0 +1,1 @@
+"""Questions asked of a Run. Nothing here fits a model or opens a file."""

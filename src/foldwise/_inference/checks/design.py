@@ -1,0 +1,161 @@
+"""Checks of a run's rows and folds."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from foldwise._diagnostics import Diagnostic
+from foldwise._display import counted
+from foldwise._inference.checks.base import Check, raised
+from foldwise._metrics.base import effective_size
+from foldwise._plan import KFOLD_KINDS, UNUSED
+from foldwise._run import Run
+from foldwise._view import means_by
+
+FEW_GROUPS = 30
+FEW_EVENTS = 20
+_FEW_EFFECTIVE = 15
+
+
+def _has(fact: str) -> Callable[[Run], bool]:
+    return lambda run: getattr(run.rows, fact, None) is not None
+
+
+def _fact(run: Run, name: str) -> Any:
+    return getattr(run.rows, name)
+
+
+def _copied_repeats(run: Run) -> str | None:
+    copies = int(run.copied_draws.sum())
+    if not copies:
+        return None
+    return (
+        f"{copies} of {run.plan.n_repeats} repeats use the same folds as an earlier one and are left out: "
+        "they count once. Reshuffle for each repeat, and pass row= if repeats list the rows in different orders."
+    )
+
+
+def _few_groups(run: Run) -> str | None:
+    sizes = np.bincount(_fact(run, "groups"), _fact(run, "weights"))
+    worth = effective_size(sizes.astype(float))
+    if len(sizes) >= FEW_GROUPS and worth >= _FEW_EFFECTIVE:
+        return None
+    uneven = f", so unequal that they are worth about {worth:.0f}" if worth < 0.8 * len(sizes) else ""
+    return f"There are only {len(sizes)} groups{uneven}, so intervals may be too short. More groups would help."
+
+
+def _uneven_weights(run: Run) -> str | None:
+    weights = _fact(run, "weights")
+    worth, count = effective_size(weights), np.count_nonzero(weights)
+    if worth >= min(2 * FEW_GROUPS, count / 4):
+        return None
+    return (
+        f"The weights make {count:,} rows worth about {worth:.0f}, so intervals may be too short. "
+        "Consider capping the largest."
+    )
+
+
+def _groups_span_folds(run: Run) -> str | None:
+    groups = _fact(run, "groups")
+    spanning = np.zeros(groups.max() + 1, dtype=bool)
+    for blocks in run.main.plan.layout:
+        used = blocks != UNUSED
+        members, folds = (groups, blocks) if used.all() else (groups[used], blocks[used])
+        some_fold = np.zeros(len(spanning), blocks.dtype)
+        some_fold[members] = folds
+        spanning[members[some_fold[members] != folds]] = True
+        if spanning.any():
+            return (
+                f"{spanning.sum():,} of {len(spanning):,} groups have rows on both sides of a split, so the scores "
+                "are too good for new groups. Use folds that keep groups whole, such as cv=5 with groups=."
+            )
+    return None
+
+
+def _few_events(run: Run) -> str | None:
+    assert run.rows is not None and run.rows.classes is not None
+    counts = run.rows.class_counts
+    rarest = int(np.where(counts > 0, counts, counts.max()).argmin())
+    if counts[rarest] >= FEW_EVENTS:
+        return None
+    return (
+        f"Class {run.rows.classes[rarest]!r} has only {counted(counts[rarest], 'row')}, so whatever depends on it "
+        "is unstable and its interval rough. More rows of that class would help."
+    )
+
+
+def _sorted_target(run: Run) -> str | None:
+    plan, y = run.plan, _fact(run, "y")
+    tested = plan.tested[0]
+    folds, y, count = plan.layout[0][tested], y[tested].astype(float), int(plan.folds[0])
+    if len(y) < 3 * count or np.ptp(y) == 0:
+        return None
+    between = float(np.var(means_by(folds, y, None, count)[folds]) / np.var(y))
+    if between < 0.2 or special.betainc((len(y) - count) / 2, (count - 1) / 2, max(0, 1 - between)) > 1e-6:
+        return None
+    return (
+        f"The folds explain {between:.0%} of the target's variance, as when sorted rows are cut without "
+        "shuffling, so the scores are likely too poor. Shuffle the folds, unless that order is meant."
+    )
+
+
+def _shuffled_time(run: Run) -> str | None:
+    assert run.rows is not None
+    plan, step = run.main.plan, run.rows.time_step
+    looks_ahead = plan.kind in KFOLD_KINDS or any(
+        step[plan.train_rows(split)].max(initial=-1) >= step[plan.test_rows(split)].min()
+        for split in range(plan.n_splits)
+    )
+    if not looks_ahead:
+        return None
+    return (
+        "The rows have times, but the folds train on rows that are no earlier than those they test, "
+        "so the scores are too good for forecasting. Use cv=fw.designs.forward(5)."
+    )
+
+
+def _unsorted_time(run: Run) -> str | None:
+    time = _fact(run, "time")
+    if run.rows is None or run.rows.ids is not None or (time[1:] >= time[:-1]).all():
+        return None
+    return "The rows are not in time order, so they were ordered by their times. Check that this is meant."
+
+
+def _repeated_time(run: Run) -> str | None:
+    assert run.rows is not None
+    steps = int(run.rows.time_step.max()) + 1
+    if steps == run.rows.count:
+        return None
+    return f"{run.rows.count:,} rows share {counted(steps, 'time')}. Rows with one time count as one time point."
+
+
+RUN_CHECKS: tuple[Check[Run], ...] = (
+    Check(
+        "copied-repeats",
+        "Every repeat has its own folds",
+        lambda run: run.plan.n_repeats > 1,
+        _copied_repeats,
+    ),
+    Check("few-groups", "There are enough groups", _has("groups"), _few_groups),
+    Check("groups-span-folds", "Folds keep groups whole", _has("groups"), _groups_span_folds),
+    Check("few-events", "Every class has enough rows", _has("classes"), _few_events),
+    Check("uneven-weights", "No few rows hold most of the weight", _has("weights"), _uneven_weights),
+    Check(
+        "sorted-target",
+        "The target is spread evenly over the folds",
+        lambda run: (
+            _has("y")(run) and not _has("groups")(run) and (run.plan.kind, run.plan.origin) == ("kfold", "unknown")
+        ),
+        _sorted_target,
+    ),
+    Check("shuffled-time", "Training rows come before test rows", _has("time"), _shuffled_time),
+    Check("unsorted-time", "The rows are in time order", _has("time"), _unsorted_time),
+    Check("repeated-time", "Each row has a time of its own", _has("time"), _repeated_time),
+)
+
+
+def doubts_about_run(run: Run) -> tuple[Diagnostic, ...]:
+    """Those stored in the run, and those that its rows and folds show."""
+    return (*run.diagnostics, *raised(RUN_CHECKS, run))

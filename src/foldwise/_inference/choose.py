@@ -1,0 +1,117 @@
+"""Choosing a method, and refusing one that a run cannot support."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from foldwise._errors import FoldwiseError, listing, unknown
+from foldwise._inference.method import Method
+from foldwise._inference.methods import METHODS
+from foldwise._view import View
+
+# Most trustworthy first, by measured coverage. `auto` takes the first that the run supports.
+_BY_TRUST = ("blocks", "thorough", "covariance", "conservative_z", "holdout", "inflated", "corrected_t")
+
+
+def _missing_evidence(method: Method, view: View) -> str | None:
+    if method.evidence != "scores" and not view.has_rows:
+        return (
+            f"needs a value for each row, but the run has only fold scores of {view.metric.name}. "
+            "Use evaluate with a built-in metric or a per-row loss, from_predictions or from_losses"
+        )
+    if method.evidence == "losses" and any(part.losses is None for part in view.parts):
+        return f"needs a mean of row losses, which {view.metric.name} is not. Use method 'auto'"
+    return None
+
+
+def refusal(method: Method, view: View) -> str | None:
+    """Why `method` cannot be used on the main draws in `view`, with the call that would allow it."""
+    run = view.run
+    if method.paired_only and not view.is_difference:
+        return "is a test between two models. Use compare(run, a, b, ...)"
+    if reason := _missing_evidence(method, view):
+        return reason
+    if run.is_timed and method.time == "refuses":
+        return "takes rows as independent, but these are in time order. Use method 'blocks' or 'hac'"
+    lacks_time = method.time == "needs" and not run.is_timed
+    if lacks_time or run.plan.kind not in method.kinds or not method.fits_design(view):
+        return f"needs {method.design}, but this run has {run.describe()}. Use evaluate(..., {method.remedy})"
+    if not method.groups and run.rows is not None and run.rows.groups is not None:
+        return "cannot allow for groups. Use method 'auto'"
+    return None
+
+
+def _automatic(view: View) -> Method:
+    kind = view.plan.kind
+    for name in (*_BY_TRUST, *(["naive_t"] if view.run.is_timed else [])):
+        # Rows without folds are more likely to come from CV than from one test set.
+        if refusal(METHODS[name], view) is None and (name, kind) != ("holdout", "unknown_folds"):
+            return METHODS[name]
+    reasons = {
+        "repeat_means": "Means of repeats show only the effect of reshuffling, so they give no interval. "
+        "Give the score of every fold.",
+        "resamples": "These splits are not K-fold CV and their share of test rows is unknown, so they give no "
+        "interval. If they are random subsamples, give test_fraction.",
+    }
+    fallback = f"No method suits {view.metric.name} on {view.run.describe()}. Evaluate with the default cv."
+    raise FoldwiseError(reasons.get(kind, fallback))
+
+
+def find_method(name: object) -> Method | None:
+    """None stands for `auto`."""
+    if name != "auto" and (not isinstance(name, str) or name not in METHODS):
+        raise unknown("method", name, ["auto", *METHODS])
+    return METHODS.get(str(name))
+
+
+def options_of(method: Method) -> list[str]:
+    parameters = inspect.signature(method.compute).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+
+
+def choose(view: View, name: str, options: Mapping[str, Any]) -> Method:
+    for part in view.parts:
+        part.require_evidence()
+    if view.is_difference and any(part.published is not None for part in view.parts):
+        raise FoldwiseError("A mean and SD per model cannot be paired. Give the score of every fold.")
+    method = find_method(name) or _automatic(view)
+    if reason := refusal(method, view):
+        raise FoldwiseError(f"Method {method.id!r} {reason}.")
+    for option in options:
+        if option not in options_of(method):
+            takes = listing(options_of(method)) or "none"
+            raise FoldwiseError(f"Method {method.id!r} has no option {option!r}. Its options: {takes}.")
+    return method
+
+
+def require_defined(method: Method, view: View) -> None:
+    """A missing or undefined fold is never skipped: the folds that remain would flatter the model."""
+    for part in view.parts:
+        if part.published is not None:
+            continue
+        by_fold = method.evidence == "scores" or view.metric.per_fold
+        if not by_fold and not np.isfinite(part.mean):
+            raise FoldwiseError(
+                f"{view.metric.name} is undefined for {part.model!r}: a class is never seen or never predicted, "
+                "the classes are fully separated, or the target is constant. Use another metric."
+            )
+        if by_fold and (reason := undefined_folds(part)):
+            raise FoldwiseError(reason)
+
+
+def undefined_folds(view: View) -> str | None:
+    """A sentence that names the folds without a score, if there are any."""
+    plan, metric = view.plan, view.metric.name
+    missing = np.flatnonzero(~np.isfinite(view.scores))
+    if not len(missing):
+        return None
+    where = listing((plan.name_split(int(split)) for split in missing[:4]), 3).replace(" and 1 more", " and others")
+    if not view.has_rows:
+        return f"{view.name!r} has no {metric} for {where}, so it gets no interval or rank. Rerun those folds."
+    cause = "holds one class only" if view.metric.needs == "score" else "is too small or too uniform for it"
+    return (
+        f"{metric} of {view.name!r} is undefined in {len(missing)} of {plan.n_splits} folds ({where}): "
+        f"such a fold {cause}. Use fewer or stratified folds, or a metric that is a mean over rows."
+    )

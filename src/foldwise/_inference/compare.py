@@ -1,0 +1,160 @@
+"""Is one model really better than another?"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from foldwise._diagnostics import Diagnostic, distinct
+from foldwise._errors import FoldwiseError
+from foldwise._inference.choose import undefined_folds
+from foldwise._inference.interval import Asking
+from foldwise._inference.method import Limits, below
+from foldwise._inputs import check_margin
+from foldwise._metrics.base import Metric
+from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Verdict
+from foldwise._run import Run
+from foldwise._view import DifferenceView, ModelView
+
+
+def require_direction(metric: Metric) -> bool:
+    """Whether higher is better, for a call that must say "better"."""
+    if metric.ideal is not None:
+        raise FoldwiseError(f"{metric.name} is best at {metric.ideal:g}, not at either end. Use another metric.")
+    if metric.higher_is_better is None:
+        raise FoldwiseError(
+            f"It is not known whether a higher {metric.name!r} is better. Make the run with "
+            "higher_is_better=True or False (on the command line, --higher-is-better or --lower-is-better)."
+        )
+    return metric.higher_is_better
+
+
+def _gain(view: DifferenceView) -> float:
+    """+1 if a positive difference favours a, -1 if it favours b, and 0 if that cannot be said."""
+    ideal = view.metric.ideal
+    if ideal is None:
+        return 1 if require_direction(view.metric) else -1
+    a, b = (np.sign(ideal - (part.mean if part.has_rows else part.score_moments[0])) for part in view.parts)
+    return float(a) if a == b else 0
+
+
+def _verdict(limits: Limits, gain: float, margin: float | None) -> Verdict:
+    if margin and -margin <= limits.low and limits.high <= margin:
+        return "equivalent"
+    if not gain or limits.low <= 0 <= limits.high:
+        return "undecided"
+    return "better" if gain * limits.low > 0 else "worse"
+
+
+def _posterior(limits: Limits, gain: float, margin: float) -> dict[str, Any]:
+    if not gain:
+        raise FoldwiseError("bayesian_t needs a metric with a direction. Use method 'corrected_t'.")
+    advantage = gain * limits.estimate
+    worse, better = (below((side * advantage - margin) / limits.se, limits.df) for side in (-1, 1))
+    return {
+        "p_worse": worse,
+        "p_equivalent": max(0.0, 1 - worse - better) if margin else 0.0,
+        "p_better": better,
+    }
+
+
+def comparison(
+    asking: Asking, a: ModelView, b: ModelView, method: str, margin: float | None, options: Mapping[str, Any]
+) -> Comparison:
+    view = DifferenceView(a, b)
+    limits, shared = asking.answer(view, method, options)
+    assert limits.test is not None
+    gain = _gain(view)
+    shared |= {
+        "a": a.model,
+        "b": b.model,
+        "statistic": limits.test[0] if math.isfinite(limits.test[0]) else None,
+        "p_value": limits.test[1],
+        "verdict": _verdict(limits, gain, margin),
+        "margin": margin,
+    }
+    if shared["method"] == "bayesian_t":
+        return BayesianComparison(**shared, **_posterior(limits, gain, margin or 0.0))
+    return Comparison(**shared)
+
+
+def compare(
+    run: Run,
+    a: str,
+    b: str,
+    *,
+    metric: Any = None,
+    method: str = "auto",
+    level: float = 0.95,
+    margin: float | None = None,
+    **options: Any,
+) -> Comparison:
+    """The paired difference `a` - `b`, with an interval, a p-value and a verdict.
+
+    The verdict is `better` or `worse` when the interval excludes 0, `equivalent` when it lies within
+    ± `margin` (this one wins), and otherwise `undecided`, which does not mean equal.
+
+    >>> import foldwise as fw
+    >>> run = fw.from_scores({"new": [8, 10, 9, 13, 10], "old": [10, 13, 11, 15, 13]})
+    >>> fw.compare(run, "new", "old").verdict
+    'better'
+    """
+    asking = Asking(run, level)
+    first, second = asking.view(a, metric), asking.view(b, metric)
+    if first.model == second.model:
+        raise FoldwiseError(f"Cannot compare {a!r} with itself. Name two different models.")
+    return comparison(asking, first, second, method, None if margin is None else check_margin(margin), options)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false claim stays at the level, under any dependence."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return [min(1.0, value) for value in adjusted.tolist()]
+
+
+def complete_views(asking: Asking, metric: Any) -> tuple[list[ModelView], list[Diagnostic]]:
+    """The models that can be ranked, and a doubt for each that lacks the scores of some folds."""
+    views, doubts = [], []
+    for model in asking.run.models:
+        view = asking.view(model, metric)
+        view.require_evidence()
+        if not view.has_rows and view.published is None and (reason := undefined_folds(view)):
+            doubts.append(Diagnostic("partial-scores", reason))
+        else:
+            views.append(view)
+    return views, doubts
+
+
+def compare_all(
+    run: Run,
+    *,
+    metric: Any = None,
+    method: str = "auto",
+    level: float = 0.95,
+    margin: float | None = None,
+    **options: Any,
+) -> Comparisons:
+    """Every pair of models as in `compare`, with Holm's `adjusted_p_value`.
+
+    Each interval and verdict is for its pair alone; judge the table as a whole by the adjusted p-values.
+    """
+    asking = Asking(run, level)
+    margin = None if margin is None else check_margin(margin)
+    views, left_out = complete_views(asking, metric)
+    if len(views) < 2:
+        raise FoldwiseError("A comparison needs two models with a score in every fold. For one, use interval.")
+    pairs = [comparison(asking, a, b, method, margin, options) for a, b in combinations(views, 2)]
+    adjusted = holm([pair.p_value for pair in pairs])
+    return Comparisons(
+        metric=pairs[0].metric,
+        method=pairs[0].method,
+        target=pairs[0].target,
+        level=asking.level,
+        comparisons=tuple(replace(pair, adjusted_p_value=p) for pair, p in zip(pairs, adjusted, strict=True)),
+        diagnostics=distinct(left_out, *(pair.diagnostics for pair in pairs)),
+    )

@@ -1,0 +1,77 @@
+"""How good is one model?"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from foldwise._diagnostics import Diagnostic, distinct
+from foldwise._inference.checks.design import doubts_about_run
+from foldwise._inference.checks.losses import doubts_about_view
+from foldwise._inference.choose import choose
+from foldwise._inference.estimate import estimate
+from foldwise._inference.method import Limits
+from foldwise._inputs import check_level
+from foldwise._results.base import defined
+from foldwise._results.interval import Interval
+from foldwise._run import Run, check_run
+from foldwise._view import ModelView, View
+
+
+class Asking:
+    """One run at one level, checked once, for any number of intervals and comparisons."""
+
+    def __init__(self, run: Run, level: float, doubts: tuple[Diagnostic, ...] | None = None) -> None:
+        self.run, self.level = check_run(run), check_level(level)
+        self.doubts = doubts_about_run(run) if doubts is None else doubts
+
+    def view(self, model: str | None, metric: Any) -> ModelView:
+        return ModelView(self.run.main, self.run.find_metric(metric), self.run.find_model(model))
+
+    def answer(self, view: View, name: str, options: Mapping[str, Any]) -> tuple[Limits, dict[str, Any]]:
+        """The limits, and the fields that an `Interval` and a `Comparison` share."""
+        method = choose(view, name, options)
+        limits = estimate(method, view, self.run, self.level, options)
+        return limits, {
+            "metric": view.metric.name,
+            "estimate": float(limits.estimate),
+            "low": float(limits.low),
+            "high": float(limits.high),
+            "standard_error": float(limits.se),
+            "level": self.level,
+            "method": method.id,
+            "target": method.target,
+            "heuristic": method.heuristic,
+            "weighted": view.run.cell_weights is not None,
+            "degrees_of_freedom": defined(limits.df),
+            "details": {key: float(value) for key, value in limits.details.items()},
+            "diagnostics": distinct(self.doubts, limits.diagnostics, doubts_about_view(view)),
+            "_run": self.run,
+            "_metric": view.metric,
+            "_caveat": method.caveat,
+        }
+
+    def interval(self, view: ModelView, method: str = "auto", **options: Any) -> Interval:
+        return Interval(model=view.model, **self.answer(view, method, options)[1])
+
+
+def interval(
+    run: Run,
+    model: str | None = None,
+    *,
+    metric: Any = None,
+    method: str = "auto",
+    level: float = 0.95,
+    **options: Any,
+) -> Interval:
+    """A confidence interval for one model's metric. `model` may be left out if the run has only one.
+
+    `"auto"` picks the most trustworthy method that the run's evidence allows. The result names the
+    method and its target, says whether it is a heuristic, and carries its diagnostics. `options` go
+    to the method; docs/methods.md lists them.
+
+    >>> import foldwise as fw
+    >>> result = fw.interval(fw.from_scores([8, 10, 9, 13, 10]))
+    >>> result.method, round(result.low, 1), round(result.high, 1)
+    ('corrected_t', 6.5, 13.5)
+    """
+    asking = Asking(run, level)
+    return asking.interval(asking.view(model, metric), method, **options)

@@ -1,0 +1,78 @@
+"""What an interval method declares, and what it returns."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from scipy import special
+
+from foldwise._diagnostics import Diagnostic
+from foldwise._plan import KFOLD_KINDS, Kind
+from foldwise._types import Target
+from foldwise._view import View
+
+
+def quantile(level: float, df: float = math.inf) -> float:
+    """The multiple of the standard error for a two-sided interval: Student's t, or normal."""
+    tail = (1 - level) / 2
+    return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+
+
+def below(statistic: float, df: float) -> float:
+    return float(special.ndtr(statistic) if math.isinf(df) else special.stdtr(df, statistic))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """A method's answer, before it is clipped to the metric's range."""
+
+    estimate: float
+    se: float
+    low: float
+    high: float
+    df: float = math.inf
+    test: tuple[float, float] | None = None  # statistic and p-value, where they are not those of estimate / se
+    details: Mapping[str, float] = field(default_factory=dict)
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+    def tested_at(self, distance: float) -> "Limits":
+        """With the two-sided test of a difference that lies `distance` from zero."""
+        statistic = distance / self.se
+        return replace(self, test=(statistic, 2 * below(-abs(statistic), self.df)))
+
+    def noting(self, *diagnostics: Diagnostic, **details: float) -> "Limits":
+        return replace(self, diagnostics=(*self.diagnostics, *diagnostics), details={**self.details, **details})
+
+
+def symmetric(estimate: float, variance: float, level: float, df: float = math.inf) -> Limits:
+    se = math.sqrt(max(variance, 0))
+    half = quantile(level, df) * se
+    return Limits(estimate=estimate, se=se, low=estimate - half, high=estimate + half, df=df)
+
+
+ROW_KINDS: tuple[Kind, ...] = (*KFOLD_KINDS, "unknown_folds")
+SPLIT_KINDS: tuple[Kind, ...] = (*KFOLD_KINDS, "subsampling", "paired_halves")
+TIME_KINDS: tuple[Kind, ...] = (*ROW_KINDS, "forward", "holdout")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """`compute(view, level, **options)` may rely on everything declared here: one shared check refuses the rest."""
+
+    id: str
+    compute: Callable[..., Limits]
+    target: Target
+    heuristic: bool
+    caveat: str  # a clause that every result prints
+    source: str
+    evidence: Literal["scores", "rows", "losses"]  # "losses": rows of a metric that is a mean
+    kinds: tuple[Kind, ...]
+    design: str  # in words
+    remedy: str  # the arguments of `evaluate` that give such a run
+    fits_design: Callable[[View], bool] = lambda view: True  # anything beyond `kinds`
+    time: Literal["needs", "allows", "refuses"] = "refuses"
+    groups: bool = True
+    paired_only: bool = False
+    all_draws: bool = False  # gets inner, half and extra draws too
+    on_squares: bool = False  # works on the MSE for an RMSE, whose limits are then its roots

@@ -1,0 +1,30 @@
+"""The interval methods. A new one is a file here and a line in this table."""
+
+from foldwise._inference.methods.conservative_z import CONSERVATIVE_Z
+from foldwise._inference.methods.covariance import COVARIANCE, INFLATED, THOROUGH
+from foldwise._inference.methods.five_by_two import FIVE_BY_TWO_F, FIVE_BY_TWO_T
+from foldwise._inference.methods.fold_t import BAYESIAN_T, CORRECTED_T, NAIVE_T
+from foldwise._inference.methods.nested import NESTED
+from foldwise._inference.methods.time_order import BLOCKS, DIEBOLD_MARIANO, HAC
+from foldwise._inference.methods.wald import HOLDOUT, WALD
+
+METHODS = {
+    method.id: method
+    for method in (
+        COVARIANCE,
+        INFLATED,
+        THOROUGH,
+        BLOCKS,
+        CORRECTED_T,
+        BAYESIAN_T,
+        NAIVE_T,
+        WALD,
+        HOLDOUT,
+        CONSERVATIVE_Z,
+        NESTED,
+        FIVE_BY_TWO_T,
+        FIVE_BY_TWO_F,
+        HAC,
+        DIEBOLD_MARIANO,
+    )
+}

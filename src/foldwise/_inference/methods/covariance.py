@@ -1,0 +1,97 @@
+"""foldwise's own intervals for the refitted model: the row variance plus an allowance for dependence."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise._inference.method import ROW_KINDS, Limits, Method
+from foldwise._inference.shapes import is_positive_loss, shaped
+from foldwise._plan import KFOLD_KINDS, Role
+from foldwise._view import View
+
+_MEASURED = "its coverage is measured by simulation, not proved"
+_CURVE_FACTOR = 0.8  # the step from 90% of the rows to all, as a share of that from 80% to 90%
+
+
+def covariance_variance(view: View) -> float:
+    """The variance of the mean, with the covariance that arises because rows train each other's models.
+
+    Reshuffling moves a row's loss. If those moves add up within folds by more than they would by
+    chance, the rows of a fold are correlated through their shared training set.
+    """
+    units, plan = view.units, view.plan
+    count, repeats = units.count, plan.n_repeats
+    by_unit = sum(float(moved @ moved) for moved in (repeat - units.averaged for repeat in units.deviations))
+    cells = view.deviations
+    usual, scale = cells.mean(axis=0), count / cells.shape[1]
+    by_fold = 0.0
+    for blocks, tested, repeat in zip(plan.layout, plan.tested, cells, strict=True):
+        sums = np.bincount(blocks[tested], repeat - usual) * scale
+        by_fold += float(sums @ sums)
+    excess = float(plan.folds.mean()) * (by_fold - by_unit) / (count * (repeats - 1))
+    return (units.spread + max(0.0, excess)) / count
+
+
+def inflated_variance(view: View) -> float:
+    """One run cannot show the covariance, so a factor found by simulation stands in for it."""
+    factor = 1.25 if view.is_zero_one else 2.0 if view.is_difference else 1.5
+    return factor * view.units.spread / view.units.count
+
+
+def _covariance(view: View, level: float) -> Limits:
+    return shaped(view, view.units, covariance_variance(view), level)
+
+
+def _inflated(view: View, level: float) -> Limits:
+    return shaped(view, view.units, inflated_variance(view), level)
+
+
+def _thorough(view: View, level: float) -> Limits:
+    """The 10-fold interval, joined with a copy moved along the learning curve to all the rows."""
+    ten = view.on(view.run.main)
+    five = view.on(view.run.take_draws(view.plan.role == Role.EXTRA))
+    limits = _covariance(ten, level)
+    if is_positive_loss(ten) and five.mean > 0:
+        ratio = (ten.mean / five.mean) ** _CURVE_FACTOR
+        low, high = limits.low * ratio, limits.high * ratio
+    else:
+        shift = _CURVE_FACTOR * (ten.mean - five.mean)
+        low, high = limits.low + shift, limits.high + shift
+    joined = replace(limits, low=min(low, limits.low), high=max(high, limits.high))
+    if view.is_difference and limits.se > 0:
+        joined = joined.tested_at(float(np.median([0, limits.estimate, limits.estimate + low - limits.low])))
+    return joined.noting(five_fold_estimate=five.mean)
+
+
+COVARIANCE = Method(
+    id="covariance",
+    compute=_covariance,
+    target="refit",
+    heuristic=True,
+    caveat=_MEASURED,
+    source="foldwise",
+    evidence="rows",
+    kinds=KFOLD_KINDS,
+    fits_design=lambda view: view.plan.n_repeats > 1,
+    design="two or more repeats of K-fold CV, with different folds",
+    remedy="cv=fw.designs.kfold(5, repeats=10)",
+    on_squares=True,
+)
+INFLATED = replace(
+    COVARIANCE,
+    id="inflated",
+    compute=_inflated,
+    kinds=(*ROW_KINDS, "holdout"),
+    fits_design=lambda view: True,
+    design="one run of K-fold CV",
+    remedy="cv=10",
+)
+THOROUGH = replace(
+    COVARIANCE,
+    id="thorough",
+    compute=_thorough,
+    kinds=("thorough",),
+    design="15 repeats of 10 folds and 10 repeats of 5",
+    remedy="cv=fw.designs.thorough()",
+    all_draws=True,
+)

@@ -1,0 +1,64 @@
+"""Student intervals from the fold scores alone."""
+
+from dataclasses import replace
+
+from foldwise._diagnostics import Diagnostic
+from foldwise._inference.method import SPLIT_KINDS, Limits, Method, symmetric
+from foldwise._plan import KFOLD_KINDS
+from foldwise._view import View
+
+
+def corrected_variance(fold_sd: float, splits: int, test_to_train: float) -> float:
+    return (1 / splits + test_to_train) * fold_sd**2
+
+
+def _naive_t(view: View, level: float) -> Limits:
+    (mean, sd), splits = view.score_moments, view.plan.n_splits
+    message = (
+        "This interval assumes that the folds are independent. They share training rows, "
+        "so it is usually too short, and far too short over repeats."
+    )
+    if view.plan.kind == "forward":
+        message = "This interval assumes that the windows are independent, which fails if errors persist."
+    return symmetric(mean, sd**2 / splits, level, splits - 1).noting(Diagnostic("independent-folds", message))
+
+
+def _corrected_t(view: View, level: float) -> Limits:
+    (mean, sd), plan = view.score_moments, view.plan
+    assert plan.test_to_train is not None
+    limits = symmetric(mean, corrected_variance(sd, plan.n_splits, plan.test_to_train), level, plan.n_splits - 1)
+    if plan.kind not in KFOLD_KINDS or plan.n_repeats == 1:
+        return limits
+    remedy = "Use method 'auto'." if view.has_rows else "Save each row's out-of-fold prediction or loss instead."
+    return limits.noting(Diagnostic("too-short", f"Corrected t on repeated folds tends to be too short. {remedy}"))
+
+
+NAIVE_T = Method(
+    id="naive_t",
+    compute=_naive_t,
+    target="procedure",
+    heuristic=True,
+    caveat="it assumes independent folds",
+    source="Student's t on the fold scores",
+    evidence="scores",
+    kinds=(*SPLIT_KINDS, "forward", "resamples"),
+    fits_design=lambda view: view.plan.n_splits > 1,
+    design="two or more splits",
+    remedy="cv=10",
+    time="allows",
+)
+CORRECTED_T = Method(
+    id="corrected_t",
+    compute=_corrected_t,
+    target="procedure",
+    heuristic=True,
+    caveat="it takes the correlation between folds to be the share of rows tested",
+    source="Nadeau and Bengio (2003); Bouckaert and Frank (2004)",
+    evidence="scores",
+    kinds=SPLIT_KINDS,
+    fits_design=lambda view: view.plan.n_splits > 1 and view.plan.test_to_train is not None,
+    design="K-fold CV, or random subsamples of a known size",
+    remedy="cv=fw.designs.subsampling(25)",
+)
+# The posterior is Student's distribution around the corrected t interval; `compare` adds its probabilities.
+BAYESIAN_T = replace(CORRECTED_T, id="bayesian_t", source="Corani and Benavoli (2015); Benavoli et al. (2017)")

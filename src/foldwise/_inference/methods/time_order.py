@@ -1,0 +1,96 @@
+"""Intervals for rows in time order, whose losses are correlated with their neighbours'."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise._errors import FoldwiseError
+from foldwise._inference.method import TIME_KINDS, Limits, Method, symmetric
+from foldwise._inference.shapes import shaped
+from foldwise._inputs import check_count, encode
+from foldwise._types import Array
+from foldwise._view import Units, View
+
+_BLOCKS = 10
+_BLOCK_INFLATION = 1.5  # found by simulation
+
+
+def _steps(view: View) -> Array:
+    """Each column's place among the times that were tested. Rows that share a time share a place."""
+    assert view.run.rows is not None
+    return encode(view.first_repeat(view.run.rows.time_step), "time")[1]
+
+
+def time_blocks(view: View) -> Units:
+    """The tested period cut into ten stretches, as the independent units."""
+    steps = _steps(view)
+    count = int(steps.max()) + 1
+    sizes = [len(block) for block in np.array_split(np.arange(count), _BLOCKS)]
+    return view.units_by(np.repeat(np.arange(_BLOCKS), sizes)[steps])
+
+
+def _blocks(view: View, level: float) -> Limits:
+    units = time_blocks(view)
+    variance = _BLOCK_INFLATION * units.spread / units.count
+    if view.run.rows is not None and view.run.rows.groups is not None:  # dependent both ways: take the worse
+        variance = max(variance, _BLOCK_INFLATION * view.units.spread / view.units.count)
+    return shaped(view, units, variance, level)
+
+
+def _bartlett_variance(series: Array, lags: int, option: str) -> float:
+    count = len(series)
+    if lags >= count - 1:
+        raise FoldwiseError(f"{option} is too large for {count} time points. Make it much smaller than that.")
+    covariances = [float(series[lag:] @ series[: count - lag]) / count for lag in range(lags + 1)]
+    weights = 2 * (1 - np.arange(lags + 1) / (lags + 1))
+    return (float(weights @ covariances) - covariances[0]) / count
+
+
+def _hac(view: View, level: float, *, lags: int | None = None) -> Limits:
+    series = view.units_by(_steps(view)).averaged
+    lags = math.floor(4 * (len(series) / 100) ** (2 / 9)) if lags is None else check_count(lags, "lags", 0)
+    return symmetric(view.mean, _bartlett_variance(series, lags, f"lags={lags}"), level).noting(lags=lags)
+
+
+def _diebold_mariano(view: View, level: float, *, horizon: int = 1) -> Limits:
+    series = view.units_by(_steps(view)).averaged
+    count, horizon = len(series), check_count(horizon, "horizon", 1)
+    variance = _bartlett_variance(series, horizon - 1, f"horizon={horizon}")
+    harvey = (count + 1 - 2 * horizon + horizon * (horizon - 1) / count) / count
+    return symmetric(view.mean, variance / harvey, level, count - 1).noting(horizon=horizon)
+
+
+BLOCKS = Method(
+    id="blocks",
+    compute=_blocks,
+    target="refit",
+    heuristic=True,
+    caveat="it treats ten stretches of time as nearly independent, and assumes no drift",
+    source="foldwise",
+    evidence="rows",
+    kinds=TIME_KINDS,
+    design="rows in time order",
+    remedy="time=..., or cv=fw.designs.forward(5)",
+    time="needs",
+    on_squares=True,
+)
+HAC = replace(
+    BLOCKS,
+    id="hac",
+    compute=_hac,
+    target="fold_models",
+    heuristic=False,
+    caveat="it holds for long, stationary series with short memory",
+    source="Newey and West (1987)",
+    groups=False,
+    on_squares=False,
+)
+DIEBOLD_MARIANO = replace(
+    HAC,
+    id="diebold_mariano",
+    compute=_diebold_mariano,
+    caveat="it allows for autocorrelation only within the forecast horizon (none at horizon 1)",
+    source="Diebold and Mariano (1995); Harvey, Leybourne and Newbold (1997)",
+    paired_only=True,
+)

@@ -1,0 +1,85 @@
+"""Normal intervals from the row losses, for the models that were fitted."""
+
+import math
+
+import numpy as np
+
+from foldwise._errors import FoldwiseError, unknown
+from foldwise._inference.method import ROW_KINDS, Limits, Method, symmetric
+from foldwise._types import Array
+from foldwise._view import View
+
+
+def _has_groups(view: View) -> bool:
+    return view.run.rows is not None and view.run.rows.groups is not None
+
+
+def _within_folds(view: View, ddof: int) -> float:
+    """The mean over folds of the variance between the fold's units."""
+    plan, rows, weights = view.plan, view.run.rows, view.run.cell_weights
+    assert rows is not None
+    groups = None if rows.groups is None else plan.at_cells(rows.groups)
+    weights = np.ones(plan.n_cells) if weights is None else weights
+    unit_weight = weights.sum() / (plan.n_repeats * view.units.count)
+    variances = []
+    for split, cells in enumerate(plan.split_cells):
+        cells = cells[weights[cells] > 0]
+        values, shares = view.values[cells], weights[cells] / unit_weight
+        sums: Array = shares * (values - shares @ values / shares.sum()) if len(cells) else values
+        if groups is not None:
+            sums = np.bincount(np.unique(groups[cells], return_inverse=True)[1], sums)
+        if len(sums) <= ddof:
+            raise FoldwiseError(
+                f"The variance within {plan.name_split(split)} is undefined: it tests fewer than two "
+                "rows or groups. Use variance='all_pairs'."
+            )
+        variances.append(sums @ sums / (len(sums) - ddof))
+    return float(np.mean(variances))
+
+
+def _wald(view: View, level: float, *, variance: str = "all_pairs") -> Limits:
+    """Repeats do not raise the number of rows: their variances are averaged."""
+    if variance not in ("all_pairs", "within_fold"):
+        raise unknown("variance", variance, ["all_pairs", "within_fold"])
+    count = view.units.count
+    if view.metric.per_fold:  # LeDell's interval, for rows or for groups
+        return symmetric(float(view.scores.mean()), _within_folds(view, 0) / count, level)
+    if variance == "all_pairs":
+        spread = view.units.spread * (1 if _has_groups(view) else (count - 1) / count)
+    elif view.plan.kind == "unknown_folds":
+        raise FoldwiseError("variance='within_fold' needs the folds. Pass fold=, or use variance='all_pairs'.")
+    else:
+        spread = _within_folds(view, 1)
+    return symmetric(view.mean, spread / count, level, count - 1 if _has_groups(view) else math.inf)
+
+
+def _holdout(view: View, level: float) -> Limits:
+    count = view.units.count
+    return symmetric(view.mean, view.units.spread / count, level, count - 1 if _has_groups(view) else math.inf)
+
+
+WALD = Method(
+    id="wald",
+    compute=_wald,
+    target="fold_models",
+    heuristic=False,
+    caveat="it holds in large samples for stable learners, and is too short for the refit",
+    source="Bayle et al. (2020); for AUC, LeDell et al. (2015); with groups, Liang and Zeger (1986)",
+    evidence="rows",
+    kinds=ROW_KINDS,
+    design="K-fold CV",
+    remedy="cv=10",
+)
+HOLDOUT = Method(
+    id="holdout",
+    compute=_holdout,
+    target="fold_models",
+    heuristic=False,
+    caveat="it holds for a large test set, and describes the one model fitted to the training part",
+    source="the central limit theorem",
+    evidence="rows",
+    kinds=("holdout", "unknown_folds"),
+    fits_design=lambda view: view.plan.n_repeats == 1,
+    design="one test set",
+    remedy="cv=fw.designs.holdout(0.2)",
+)

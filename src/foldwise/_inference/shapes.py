@@ -1,0 +1,101 @@
+"""From a mean and its variance to limits that respect the kind of metric.
+
+A symmetric interval misses skewed losses on one side and closes up when no errors were seen.
+docs/methods.md gives the formulas.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise._inference.method import Limits, quantile, symmetric
+from foldwise._types import Array
+from foldwise._view import Units, View
+
+_LARGEST_LOG_RATIO = 50.0  # keeps a hopeless interval finite
+
+
+def tail_df(deviations: Array) -> float:
+    """The degrees of freedom of a variance estimate, which heavy tails cut down."""
+    count, largest = len(deviations), float(np.abs(deviations).max())
+    if largest == 0:
+        return count - 1
+    squares = (deviations / largest) ** 2
+    kurtosis = count * float(squares @ squares) / float(squares.sum()) ** 2
+    return min(count - 1, 2 * count / (kurtosis - (count - 3) / (count - 1)))
+
+
+def wilson(share: float, trials: float, multiple: float) -> tuple[float, float]:
+    pull = multiple**2 / trials
+    centre = (share + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return min(share, centre - half), max(share, centre + half)
+
+
+def _as_share(view: View, value: float) -> float:
+    least, most = (0, 1) if view.is_zero_one else view.metric.bounds
+    return min(1.0, max(0.0, (value - least) / (most - least)))
+
+
+def proportion(view: View, units: Units, variance: float, level: float) -> Limits:
+    """Wilson's interval, on as many trials as give this variance, and no more than the metric has."""
+    least, most = (0, 1) if view.is_zero_one else view.metric.bounds
+    share, span = _as_share(view, units.mean), most - least
+    spread = share * (1 - share)
+    varies = spread > 1e-14 and variance > 1e-24
+    trials = spread * span**2 / variance if varies else units.size
+    if not view.is_zero_one:
+        trials = min(trials, view.parts[0].trials(share))
+    low, high = wilson(share, trials, quantile(level, units.count - 1))
+    if not varies:  # no spread was seen: report the one that the interval implies
+        middle = (low + high) / 2
+        spread = spread if spread > 1e-14 else middle * (1 - middle)
+    se = span * math.sqrt(spread / trials)
+    return Limits(estimate=units.mean, se=se, low=least + span * low, high=least + span * high, df=units.count - 1)
+
+
+def log_scale(mean: float, deviations: Array, variance: float, level: float) -> Limits:
+    """For a positive mean. The upper limit allows for one more unit as bad as the worst seen."""
+    df = tail_df(deviations)
+    multiple, se = quantile(level, df), math.sqrt(variance)
+    step = max(0.0, float(deviations.max())) / len(deviations)
+    rise = multiple * math.hypot(se, step) / (mean + step)
+    high = (mean + step) * math.exp(min(rise, _LARGEST_LOG_RATIO))
+    return Limits(estimate=mean, se=se, low=mean * math.exp(-multiple * se / mean), high=high, df=df)
+
+
+def _unexplained(units: Units, variance: float, level: float) -> Limits:
+    """R² through 1 - R², which is a ratio of two mean squares."""
+    ratio = log_scale(1 - units.mean, -units.averaged, variance, level)
+    return replace(ratio, estimate=units.mean, low=1 - ratio.high, high=1 - ratio.low)
+
+
+def _difference(view: View, units: Units, variance: float, level: float) -> Limits:
+    # One more disagreement keeps the interval open when the models never disagreed.
+    if view.is_zero_one:
+        trials = units.count if view.run.cell_weights is None else units.size
+        return symmetric(units.mean, variance + 1 / trials**2, level, units.count - 1)
+    if view.metric.trials is not None:
+        span = view.metric.bounds[1] - view.metric.bounds[0]
+        trials = min(part.trials(_as_share(view, part.mean)) for part in view.parts)
+        variance += (span / trials) ** 2
+    return symmetric(units.mean, variance, level, tail_df(units.averaged))
+
+
+def is_positive_loss(view: View) -> bool:
+    """Whether the interval is taken on the log scale."""
+    plain_mean = view.is_mean and not view.is_difference and not view.is_zero_one
+    return plain_mean and view.mean > 0 and view.values.min() >= 0
+
+
+def shaped(view: View, units: Units, variance: float, level: float) -> Limits:
+    if view.is_difference:
+        return _difference(view, units, variance, level)
+    if view.is_zero_one or view.metric.trials is not None:
+        return proportion(view, units, variance, level)
+    if is_positive_loss(view):
+        return log_scale(units.mean, units.averaged, variance, level)
+    if view.metric.built_in and view.metric.name == "r2" and units.mean < 1:
+        return _unexplained(units, variance, level)
+    return symmetric(units.mean, variance, level, tail_df(units.averaged))

@@ -1,0 +1,93 @@
+"""Each metric on the rows of each subgroup."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise._diagnostics import Diagnostic, distinct
+from foldwise._display import counted
+from foldwise._errors import FoldwiseError
+from foldwise._inference.checks.design import FEW_EVENTS, FEW_GROUPS
+from foldwise._inference.interval import Asking
+from foldwise._inputs import encode_in_natural_order, vector
+from foldwise._metrics.base import Metric
+from foldwise._results.base import defined
+from foldwise._results.summary import SubgroupRow
+from foldwise._run import Run
+from foldwise._view import ModelView
+
+_MOST_SUBGROUPS = 200
+
+
+def _labels(run: Run, by: Any) -> Any:
+    """One label per row in the run's order, from one per row or per line in the order of the user's table."""
+    assert run.rows is not None
+    labels, count = vector(by, "by"), run.rows.count
+    first_line = np.arange(count) if run.rows.given_order is None else run.rows.given_order
+    if len(labels) == count:
+        return labels[np.argsort(np.argsort(first_line))]
+    return labels[first_line] if len(labels) == run.plan.n_cells > first_line.max() else labels
+
+
+def _smallness(run: Run, subgroup: str) -> tuple[Diagnostic, ...]:
+    assert run.rows is not None
+    rows = run.rows.take(run.plan.tested.max(axis=0)) if run.plan.n_cells else run.rows
+    units = rows.n_groups or rows.count
+    if units < FEW_GROUPS:
+        lack = counted(units, "row" if rows.groups is None else "group")
+    elif rows.classes is not None and rows.class_counts.min() < FEW_EVENTS:
+        rarest = rows.class_counts.argmin()
+        lack = f"{counted(rows.class_counts[rarest], 'row')} of class {rows.classes[rarest]!r}"
+    else:
+        return ()
+    return (Diagnostic("small-subgroup", f"Subgroup {subgroup!r} has only {lack}, so its numbers are rough."),)
+
+
+def _row(asking: Asking, subgroup: str, model: str, metric: Metric, method: str, options: Any) -> SubgroupRow:
+    run, doubts = asking.run, asking.doubts
+    assert run.rows is not None
+    view, interval, estimate = ModelView(run.main, metric, model), None, None
+    try:
+        if not run.plan.n_cells or (run.cell_weights is not None and not run.cell_weights.any()):
+            raise FoldwiseError("None of its rows was tested with a weight above zero.")
+        view.require_evidence()
+        if metric.per_fold and not np.isfinite(view.scores).all() and np.isfinite(view.pooled):
+            view = ModelView(run.main, replace(metric, per_fold=False), model)
+            message = (
+                f"In subgroup {subgroup!r} some folds hold one class only, so its {metric.name} is pooled over "
+                "the folds, which biases it downward."
+            )
+            doubts += (Diagnostic("pooled-auc", message),)
+        estimate = defined(view.pooled)
+        interval = asking.interval(view, method, **options)
+        estimate, doubts = interval.estimate, distinct(doubts, interval.diagnostics)
+        interval = replace(interval, diagnostics=doubts)
+    except FoldwiseError as error:
+        doubts += (Diagnostic("no-interval", f"Subgroup {subgroup!r}: {error}"),)
+    return SubgroupRow(
+        subgroup=subgroup,
+        model=model,
+        metric=metric.name,
+        n_rows=run.rows.count,
+        estimate=estimate,
+        interval=interval,
+        diagnostics=doubts,
+    )
+
+
+def subgroup_rows(
+    asking: Asking, metrics: tuple[Metric, ...], by: Any, method: str, options: Any
+) -> Iterator[SubgroupRow]:
+    run = asking.run
+    if run.rows is None:
+        raise FoldwiseError("by= needs a value for each row, but the run has only fold scores. Use evaluate.")
+    labels, codes = encode_in_natural_order(_labels(run, by), "by", run.rows.count)
+    if len(labels) > _MOST_SUBGROUPS:
+        raise FoldwiseError(f"by has {len(labels):,} different labels. Bin it into at most {_MOST_SUBGROUPS}.")
+    for code, subgroup in enumerate(map(str, labels.tolist())):
+        part = run.take_rows(codes == code)
+        within = Asking(part, asking.level, _smallness(part, subgroup))
+        for metric in metrics:
+            yield from (_row(within, subgroup, model, metric, method, options) for model in run.models)

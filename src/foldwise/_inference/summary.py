@@ -1,0 +1,154 @@
+"""Describing the fold scores, with an interval beside them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from foldwise._diagnostics import Diagnostic, distinct
+from foldwise._errors import FoldwiseError
+from foldwise._inference.checks.losses import doubts_about_view
+from foldwise._inference.choose import choose, find_method, undefined_folds
+from foldwise._inference.estimate import NoSpreadError
+from foldwise._inference.interval import Asking
+from foldwise._inference.methods.fold_t import corrected_variance
+from foldwise._inference.subgroups import subgroup_rows
+from foldwise._metrics.resolve import resolve_all
+from foldwise._plan import KFOLD_KINDS
+from foldwise._results.base import defined
+from foldwise._results.interval import Interval
+from foldwise._results.summary import FoldStructure, Summary, SummaryRow
+from foldwise._run import Run
+from foldwise._view import ModelView, means_by
+
+
+def _structure(run: Run) -> FoldStructure:
+    plan, rows = run.plan, run.rows
+    is_kfold = plan.kind in KFOLD_KINDS
+    folds = int(plan.folds.max()) if is_kfold else plan.n_splits if plan.kind == "forward" else None
+    ratio, train_size, overlap = plan.test_to_train, None, None
+    overlap_fraction = 1 - ratio if is_kfold and ratio is not None else None
+    if plan.train_sizes is not None and plan.test_sizes is not None:
+        train_size = float(plan.train_sizes.mean())
+        overlap = train_size - float(plan.test_sizes.mean()) if is_kfold else None
+    count = rows.count if rows else None
+    if count is None and is_kfold and plan.test_sizes is not None:
+        count = int(plan.test_sizes[: plan.folds[0]].sum())
+    return FoldStructure(
+        kind=plan.kind,
+        folds=folds,
+        repeats=plan.n_repeats,
+        splits=plan.n_splits,
+        rows=count,
+        groups=rows.n_groups if rows else None,
+        weighted=run.cell_weights is not None,
+        train_size=train_size,
+        train_overlap=overlap,
+        train_fraction=None if ratio is None else 1 / (1 + ratio),
+        overlap_fraction=overlap_fraction,
+    )
+
+
+def _describe(view: ModelView) -> dict[str, Any]:
+    """The descriptive fields of a row; NaN stands for undefined."""
+    plan = view.plan
+    scores = np.empty(0) if view.published is not None else view.scores
+    known = scores[np.isfinite(scores)]
+    partial = len(known) < len(scores) and not view.has_rows
+    if len(known) < len(scores) and view.has_rows:
+        known = known[:0]  # an undefined fold leaves no mean of folds
+    mean, sd = view.published or (
+        known.mean() if len(known) else math.nan,
+        known.std(ddof=1) if len(known) > 1 else math.nan,
+    )
+    count = plan.n_splits if view.published else len(known)
+    repeat_sd = math.nan
+    if len(scores) and plan.n_repeats > 1 and plan.kind in (*KFOLD_KINDS, "unknown_folds", "repeat_means"):
+        repeat_sd = means_by(plan.split_draw, scores, None, plan.n_draws).std(ddof=1)
+    if plan.kind in ("unknown_folds", "repeat_means"):
+        sd = math.nan
+    ratio = plan.test_to_train
+    numbers = {
+        "mean": mean,
+        "pooled": view.pooled,
+        "fold_sd": sd,
+        "naive_se": sd / math.sqrt(max(count, 1)),
+        "corrected_se": math.nan if ratio is None or partial else corrected_variance(sd, plan.n_splits, ratio) ** 0.5,
+        "repeat_sd": repeat_sd,
+        "repeat_se": repeat_sd / math.sqrt(plan.n_repeats),
+    }
+    return {name: defined(value) for name, value in numbers.items()} | {
+        "n_scores": count,
+        "partial": partial,
+        "fold_scores": tuple(map(defined, scores.tolist())),
+    }
+
+
+def _fold_doubts(view: ModelView) -> list[Diagnostic]:
+    doubts = []
+    reason = None if view.published else undefined_folds(view)
+    if reason:
+        doubts.append(Diagnostic("undefined-fold" if view.has_rows else "partial-scores", reason))
+    if view.metric.per_fold and view.has_rows and (reason or view.plan.kind == "unknown_folds"):
+        message = (
+            f"The pooled {view.metric.name} ranks scores from different models against each other, which biases "
+            "it downward: under leave-one-out, a constant model scores 0."
+        )
+        doubts.append(Diagnostic("pooled-auc", message))
+    return doubts
+
+
+def _interval(
+    asking: Asking, view: ModelView, method: str, options: dict[str, Any], doubts: list[Diagnostic]
+) -> Interval | None:
+    """The interval, or else None with the reason added to `doubts`."""
+    if method != "auto" or options:
+        choose(view, method, options)  # a method that the user named must suit the run
+    try:
+        return asking.interval(view, method, **options)
+    except NoSpreadError as error:
+        doubts += [Diagnostic("zero-variance", str(error)), *doubts_about_view(view)]
+    except FoldwiseError as error:
+        if all(str(error) != doubt.message for doubt in doubts):
+            doubts.append(Diagnostic("no-interval", str(error)))
+    return None
+
+
+def summarize(
+    run: Run, *, metric: Any = None, level: float = 0.95, by: Any = None, method: str = "auto", **options: Any
+) -> Summary:
+    """Describe each model's fold scores, and give the interval of `method` beside them.
+
+    It covers every metric of the run, or the one or several in `metric`. `by` holds one subgroup label
+    per row, and adds each metric with its interval per subgroup.
+
+    >>> import foldwise as fw
+    >>> row = fw.summarize(fw.from_scores([6, 8, 10, 12]))["model"]
+    >>> row.mean, round(row.fold_sd, 3), round(row.naive_se, 3)
+    (9.0, 2.582, 1.291)
+    """
+    asking = Asking(run, level)
+    find_method(method)
+    metrics = run.metrics if metric is None else resolve_all(metric, run.find_metric)
+    rows, doubts = [], list(asking.doubts)
+    for found in metrics:
+        for model in run.models:
+            view = ModelView(run.main, found, model)
+            if metric is None and not view.is_available:  # a file may lack one model's metric
+                continue
+            view.require_evidence()
+            doubts += _fold_doubts(view)
+            interval = _interval(asking, view, method, options, doubts)
+            doubts += interval.diagnostics if interval else ()
+            keys: dict[str, Any] = {"model": model, "metric": found.name, "higher_is_better": found.higher_is_better}
+            rows.append(SummaryRow(interval=interval, **keys, **_describe(view)))
+    subgroups = () if by is None else tuple(subgroup_rows(asking, metrics, by, method, options))
+    return Summary(
+        level=asking.level,
+        design=_structure(run.main),
+        rows=tuple(rows),
+        subgroups=subgroups,
+        diagnostics=distinct(doubts, *(row.diagnostics for row in subgroups)),
+        _run=run,
+        _metrics=metrics,
+    )

@@ -1,0 +1,1 @@
+"""Runs from numbers that were computed elsewhere."""

@@ -1,0 +1,76 @@
+"""What every result offers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from foldwise._diagnostics import Diagnostic
+from foldwise._display import Block, Displayed, Text
+from foldwise._errors import FoldwiseError, unknown
+
+
+def hidden(**options: Any) -> Any:
+    """A field with a leading underscore: kept for wording and figures, and left out of `to_dict`."""
+    return field(repr=False, compare=False, **options)
+
+
+def plain(value: Any) -> Any:
+    """Strict JSON values. A number that is not finite becomes None."""
+    if is_dataclass(value):
+        public = sorted((f.name for f in fields(value) if f.name[0] != "_"), key="diagnostics".__eq__)
+        return {name: plain(getattr(value, name)) for name in public}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def defined(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def flat(value: Any, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
+    """One line of a table: the scalar fields of a dataclass, and the codes of its doubts."""
+    scalars = {key: item for key, item in plain(value).items() if not isinstance(item, dict | list)}
+    return scalars | {"diagnostics": " ".join(dict.fromkeys(item.code for item in diagnostics))}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Displayed):
+    """A subclass gives `_body`, and `_records` if it is more than one line of a table."""
+
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+    def _body(self) -> list[Block]:
+        raise NotImplementedError
+
+    def _blocks(self) -> list[Block]:
+        return [*self._body(), *(Text(f"{item.code}: {item.message}", "doubt") for item in self.diagnostics)]
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [flat(self, self.diagnostics)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON values: what is undefined or unbounded is None."""
+        values: dict[str, Any] = plain(self)
+        return values
+
+    def to_frame(self, library: Literal["polars", "pandas"] = "polars") -> Any:
+        """The result as a data frame of `library`."""
+        if library == "polars":
+            import polars
+
+            return polars.DataFrame(self._records(), infer_schema_length=None)
+        if library != "pandas":
+            raise unknown("library", library, ["polars", "pandas"])
+        try:
+            import pandas  # type: ignore[import-untyped]
+        except ImportError as error:
+            raise FoldwiseError("pandas is not installed. Install it, or call to_frame() for polars.") from error
+        return pandas.DataFrame(self._records())
