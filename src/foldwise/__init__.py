@@ -1,0 +1,67 @@
+"""Honest uncertainty in cross-validation."""
+
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from foldwise import designs as designs
+    from foldwise import metrics as metrics
+    from foldwise._diagnostics import Diagnostic as Diagnostic
+    from foldwise._engine.evaluate import evaluate as evaluate
+    from foldwise._errors import FoldwiseError as FoldwiseError
+    from foldwise._errors import FoldwiseWarning as FoldwiseWarning
+    from foldwise._inference.compare import compare as compare
+    from foldwise._inference.compare import compare_all as compare_all
+    from foldwise._inference.interval import interval as interval
+    from foldwise._inference.summary import summarize as summarize
+    from foldwise._intake.combine import combine as combine
+    from foldwise._intake.losses import from_losses as from_losses
+    from foldwise._intake.predictions import from_predictions as from_predictions
+    from foldwise._intake.scores import from_scores as from_scores
+    from foldwise._io.read import read as read
+    from foldwise._io.saved import save as save
+    from foldwise._results.interval import Comparison as Comparison
+    from foldwise._results.interval import Comparisons as Comparisons
+    from foldwise._results.interval import Interval as Interval
+    from foldwise._results.summary import Summary as Summary
+    from foldwise._run import Run as Run
+
+# Names load on first use: importing scikit-learn takes over a second, and reading a file should not pay that.
+_HOMES = {
+    "FoldwiseError": "_errors",
+    "FoldwiseWarning": "_errors",
+    "Diagnostic": "_diagnostics",
+    "Run": "_run",
+    "evaluate": "_engine.evaluate",
+    "from_scores": "_intake.scores",
+    "from_losses": "_intake.losses",
+    "from_predictions": "_intake.predictions",
+    "combine": "_intake.combine",
+    "read": "_io.read",
+    "save": "_io.saved",
+    "summarize": "_inference.summary",
+    "interval": "_inference.interval",
+    "compare": "_inference.compare",
+    "compare_all": "_inference.compare",
+    "Summary": "_results.summary",
+    "Interval": "_results.interval",
+    "Comparison": "_results.interval",
+    "Comparisons": "_results.interval",
+}
+_MODULES = ("designs", "metrics")
+
+if not _typing.TYPE_CHECKING:
+    __all__ = sorted([*_HOMES, *_MODULES])
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name == "__version__":
+            return _importlib.import_module("importlib.metadata").version(__name__)
+        if name in _MODULES:
+            return _importlib.import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,65 @@
+"""The `foldwise` command, and its exit statuses."""
+
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from foldwise._display import inert
+from foldwise._errors import FoldwiseError, FoldwiseWarning
+
+BAD_INPUT = 2
+UNEXPECTED = 4
+INTERRUPTED = 130
+
+# Each is the function of that name in the module of that name, imported only when it is needed.
+COMMANDS = ("evaluate", "summarize", "compare")
+
+app = App(
+    name="foldwise",
+    help="Honest uncertainty in cross-validation.",
+    version=lambda: version("foldwise"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for _command in COMMANDS:
+    app.command(f"foldwise._cli.{_command}:{_command}", name=_command)
+
+
+def _complain(kind: str, message: object) -> None:
+    print(f"foldwise: {kind}: {inert(' '.join(str(message).splitlines()))}", file=sys.stderr)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _complain("warning", message)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. A command returns its exit status, or None for 0."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            warnings.simplefilter("ignore", FoldwiseWarning)  # the result prints it as a diagnostic
+            status: int | None = app(arguments, exit_on_error=False, print_error=False)
+            sys.stdout.flush()
+        return status or 0
+    except CycloptsError as error:
+        _complain("error", f"{error} See foldwise --help.")
+        return BAD_INPUT
+    except FoldwiseError as error:
+        _complain("error", error)
+        return BAD_INPUT
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+        _complain("unexpected error", "this is a fault in foldwise. Please report it with the lines above.")
+        return UNEXPECTED

@@ -1,0 +1,65 @@
+"""The folds that `--design`, `--folds` and `--repeats` ask for."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from foldwise import designs
+from foldwise._errors import FoldwiseError, unknown
+
+_USUAL: dict[str, dict[str, Any]] = {
+    "kfold": {"folds": 5, "repeats": 10},
+    "subsampling": {"splits": 25},
+    "holdout": {"test_fraction": 0.2},
+    "five_by_two": {},
+    "paired_halves": {"splits": 15, "halvings": 10},
+    "nested": {"folds": 5, "repeats": 25},
+    "forward": {"windows": 5},
+    "thorough": {},
+}
+_FOR_METHOD = {
+    "holdout": "holdout",
+    "5x2_t": "five_by_two",
+    "5x2_f": "five_by_two",
+    "conservative_z": "paired_halves",
+    "nested": "nested",
+    "thorough": "thorough",
+    "blocks": "forward",
+    "hac": "forward",
+    "diebold_mariano": "forward",
+}
+
+
+@Parameter(name="*", group="Folds")
+@dataclass(frozen=True, kw_only=True)
+class Folds:
+    design: Annotated[
+        str | None,
+        Parameter(help=f"One of {', '.join(_USUAL)}. By default kfold, or what the other options need."),
+    ] = None
+    folds: Annotated[int | None, Parameter(help="For kfold and nested.")] = None
+    repeats: Annotated[int | None, Parameter(help="For kfold and nested.")] = None
+    splits: Annotated[int | None, Parameter(help="For subsampling and paired_halves.")] = None
+    halvings: Annotated[int | None, Parameter(help="For paired_halves.")] = None
+    test_fraction: Annotated[float | None, Parameter(help="For holdout, subsampling and paired_halves.")] = None
+    windows: Annotated[int | None, Parameter(help="For forward.")] = None
+    gap: Annotated[int | None, Parameter(help="For forward: time points left out before each window.")] = None
+    stratify: Annotated[bool | None, Parameter(help="Spread each class evenly.", negative="--no-stratify")] = None
+
+    def cv(self, method: str = "auto", timed: bool = False, **usual_kfold: int) -> designs.Design:
+        name = (self.design or _FOR_METHOD.get(method) or ("forward" if timed else "kfold")).replace("-", "_")
+        if name not in _USUAL:
+            raise unknown("design", name, _USUAL)
+        make = getattr(designs, name)
+        given = {key: value for key, value in vars(self).items() if value is not None and key != "design"}
+        if name == "forward" and "folds" in given:
+            given.setdefault("windows", given.pop("folds"))
+        for key in given.keys() - inspect.signature(make).parameters.keys():
+            raise FoldwiseError(f"The design {name} takes no --{key.replace('_', '-')}. Leave it out, or set --design.")
+        design: designs.Design = make(**(_USUAL[name] | (usual_kfold if name == "kfold" else {}) | given))
+        return design
+
+
+USUAL_FOLDS = Folds()

@@ -1,0 +1,145 @@
+"""foldwise evaluate"""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import foldwise as fw
+from foldwise._cli.data import NO_DATA, Data, Table
+from foldwise._cli.design import USUAL_FOLDS, Folds
+from foldwise._cli.inference import AUTOMATIC, Inference
+from foldwise._cli.output import PLAIN, Output, write
+from foldwise._display import inert
+from foldwise._errors import FoldwiseError
+from foldwise._files import check_writable
+from foldwise._inputs import check_level
+
+if TYPE_CHECKING:
+    from foldwise._run import Run
+
+
+def _is_classification(table: Table, task: str | None, own: dict[str, Any], metric: list[str] | None) -> bool:
+    from foldwise._engine.estimators import are_classifiers
+    from foldwise._metrics.table import find
+
+    if task is not None:
+        return task == "classification"
+    if own:
+        return are_classifiers(own, table.has_classes)
+    if metric and (found := find(metric[0])):
+        return found.needs != "value"
+    return table.has_classes and "exposure" not in table.roles
+
+
+def _models(table: Table, names: list[str] | None, task: str | None, metric: list[str] | None) -> tuple[Any, Any]:
+    """The models by name, and the features as they get them."""
+    from foldwise._cli.models import own_models, prepared, ready_model
+
+    own = own_models(names or [])
+    classify = _is_classification(table, task, own, metric)
+    names = names or [
+        "logistic" if classify else "poisson" if "exposure" in table.roles else "ridge",
+        "forest",
+    ]
+    ready = [name for name in names if ":" not in name]
+    features = prepared(table.features) if ready else table.features
+    models = own | {name: ready_model(name, features, classify) for name in ready}
+    if len(models) < len(names):
+        raise FoldwiseError("A model is named twice. Give each --model once.")
+    return {label: models[label] for label in (name.rpartition("=")[0] or name for name in names)}, features
+
+
+def _show_comparison(run: "Run", inference: Inference, margin: float | None) -> None:
+    options = {"margin": margin, **inference.arguments}
+    try:
+        result = fw.compare(run, *run.models, **options) if len(run.models) == 2 else fw.compare_all(run, **options)
+    except FoldwiseError as error:
+        if inference.method != "auto":
+            raise
+        write(f"\nThe models cannot be compared. {inert(str(error))}")
+    else:
+        write(f"\n{result}")
+
+
+def evaluate(
+    file: str | None = None,
+    /,
+    *,
+    model: list[str] | None = None,
+    metric: list[str] | None = None,
+    task: Literal["regression", "classification"] | None = None,
+    pos_label: str | None = None,
+    margin: float | None = None,
+    time: Annotated[str | None, Parameter(group="Data")] = None,
+    exposure: Annotated[str | None, Parameter(group="Data")] = None,
+    by: Annotated[str | None, Parameter(group="Data")] = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    on_failure: Literal["raise", "drop"] = "raise",
+    save: Annotated[str | None, Parameter(group="Output")] = None,
+    data: Data = NO_DATA,
+    folds: Folds = USUAL_FOLDS,
+    inference: Inference = AUTOMATIC,
+    output: Output = PLAIN,
+) -> None:
+    """Cross-validate models on a table, then summarize and compare them.
+
+    Parameters
+    ----------
+    file
+        A table with one row per observation.
+    model
+        ridge, linear, logistic, lasso, poisson, forest, boosting, tree, knn, baseline, or your own as
+        [NAME=]package.module:object. Repeat it for more. By default a linear model and a forest.
+    metric
+        Such as mae or roc_auc. Repeat it for more; the first is the main one.
+    task
+        By default taken from the models, the metric or the target.
+    pos_label
+        The positive class. By default the one that sorts last.
+    margin
+        The smallest difference between models that matters.
+    time
+        A column that orders the rows. It leads to forward windows.
+    exposure
+        A column of exposures, for a target of counts.
+    by
+        A column of subgroups to report on. It stays a feature.
+    random_state
+        Seeds the folds and the models.
+    n_jobs
+        Workers; -1 for every core. It changes no number.
+    on_failure
+        With drop, a model whose fit fails is left out.
+    save
+        Save the run to this file, by custom NAME.foldwise.
+    """
+    from foldwise._inference.choose import find_method
+
+    check_level(inference.level)
+    method = find_method(inference.method)
+    cv = folds.cv(inference.method, timed=time is not None)
+    table = data.load(file, keep=("by",), time=time, exposure=exposure, by=by)
+    if save is not None:
+        check_writable(save, unless=[file])
+    models, features = _models(table, model, task, metric)
+    roles = dict(table.roles)
+    subgroups = roles.pop("by", None)
+    run = fw.evaluate(
+        models,
+        features,
+        table.target,
+        metric=metric,
+        cv=cv,
+        pos_label=pos_label,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        on_failure=on_failure,
+        **roles,
+    )
+    if save is not None:
+        fw.save(run, save)
+    alone = Inference(level=inference.level) if method and method.paired_only else inference
+    output.show(fw.summarize(run, by=subgroups, **alone.arguments))
+    if output.is_text and len(run.models) > 1:
+        _show_comparison(run, inference, margin)

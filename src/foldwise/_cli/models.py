@@ -1,0 +1,91 @@
+"""The models that `--model` names: ready pipelines, or the user's own."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+from sklearn import dummy, ensemble, linear_model, neighbors, tree
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from foldwise._errors import FoldwiseError, unknown
+
+_MOST_CATEGORIES = 50
+_PENALTIES = [10.0**power for power in range(-3, 5)]
+
+# For each name: the regressor and the classifier.
+_READY: dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]] = {
+    "ridge": (lambda: linear_model.RidgeCV(_PENALTIES), lambda: linear_model.RidgeClassifierCV(_PENALTIES)),
+    "linear": (linear_model.LinearRegression, lambda: linear_model.LogisticRegression(max_iter=1000)),
+    "logistic": (None, lambda: linear_model.LogisticRegression(max_iter=1000)),
+    "lasso": (lambda: linear_model.LassoCV(max_iter=10_000), None),
+    "poisson": (lambda: linear_model.PoissonRegressor(alpha=1e-4, max_iter=1000), None),
+    "forest": (lambda: ensemble.RandomForestRegressor(min_samples_leaf=5), ensemble.RandomForestClassifier),
+    "boosting": (ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier),
+    "tree": (
+        lambda: tree.DecisionTreeRegressor(max_depth=4),
+        lambda: tree.DecisionTreeClassifier(max_depth=4),
+    ),
+    "knn": (neighbors.KNeighborsRegressor, neighbors.KNeighborsClassifier),
+    "baseline": (dummy.DummyRegressor, dummy.DummyClassifier),
+}
+
+
+def prepared(features: pl.DataFrame) -> pl.DataFrame:
+    """Dates and flags as numbers, and missing text as a category. Nothing here is learned from the data."""
+
+    def usable(column: pl.Series) -> pl.Series:
+        if column.dtype.is_numeric():
+            return column
+        if column.dtype.is_temporal() or column.dtype == pl.Boolean:
+            return column.to_physical().cast(pl.Float64)
+        if column.dtype.is_nested():
+            raise FoldwiseError(f"Column {column.name!r} holds lists or records. Leave it out with --drop.")
+        return column.cast(pl.String).fill_null("(missing)")
+
+    return features.select(map(usable, features.get_columns()))
+
+
+def _preparation(features: pl.DataFrame) -> Any:
+    numeric = [index for index, kind in enumerate(features.dtypes) if kind.is_numeric()]
+    text = [index for index in range(features.width) if index not in numeric]
+    fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    encode = OneHotEncoder(handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False)
+    return ColumnTransformer([("numbers", make_pipeline(fill, StandardScaler()), numeric), ("text", encode, text)])
+
+
+def _own(reference: str) -> Any:
+    module, _, name = reference.partition(":")
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        found: Any = importlib.import_module(module)
+        for attribute in name.split("."):
+            found = getattr(found, attribute)
+        return found() if isinstance(found, type) or (callable(found) and not hasattr(found, "fit")) else found
+    except Exception as error:
+        raise FoldwiseError(
+            f"Cannot load the model {reference!r} ({type(error).__name__}: {error}). Write package.module:object, "
+            "where the object is an estimator, or a class or function that makes one."
+        ) from error
+
+
+def own_models(names: list[str]) -> dict[str, Any]:
+    """Those given as `package.module:object` or `NAME=package.module:object`."""
+    references = (name.rpartition("=") for name in names if ":" in name)
+    return {label or reference: _own(reference) for label, _, reference in references}
+
+
+def ready_model(name: str, features: pl.DataFrame, classify: bool) -> Any:
+    if name not in _READY:
+        raise FoldwiseError(f"{unknown('model', name, _READY)} For your own, write package.module:object.")
+    make = _READY[name][classify]
+    if make is None:
+        task, other = ("classification", "regression") if classify else ("regression", "classification")
+        raise FoldwiseError(f"{name!r} is no model for {task}. Choose another, or pass --task {other}.")
+    return make_pipeline(_preparation(features), make())

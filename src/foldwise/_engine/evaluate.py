@@ -1,0 +1,141 @@
+"""Models and data in, a Run out."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Literal
+
+from sklearn.exceptions import ConvergenceWarning
+
+from foldwise._diagnostics import Diagnostic, distinct
+from foldwise._engine.data import check_data
+from foldwise._engine.duplicates import duplicated_rows
+from foldwise._engine.estimators import are_classifiers, name_models
+from foldwise._engine.fits import Batch, assemble
+from foldwise._engine.folds import make_plan
+from foldwise._engine.learner import Learner
+from foldwise._engine.replay import is_fitted_search, replay
+from foldwise._engine.schedule import run_fits
+from foldwise._engine.scorers import choose_metrics
+from foldwise._errors import FoldwiseError, FoldwiseWarning, unknown
+from foldwise._inputs import check_seed, vector
+from foldwise._provenance import provenance
+from foldwise._run import Run
+from foldwise._view import with_metrics_checked
+
+
+def evaluate(
+    models: Any,
+    X: Any,
+    y: Any,
+    *,
+    metric: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    pos_label: Any = None,
+    exposure: Any = None,
+    on_failure: Literal["raise", "drop"] = "raise",
+) -> Run:
+    """Cross-validate scikit-learn models on shared folds, and keep their out-of-fold predictions.
+
+    `models` is one estimator, a list, or a dict by name. A lone search that is already fitted is
+    replayed candidate by candidate, with its own folds and scoring unless `cv` or `metric` is given.
+
+    `cv` defaults to 10 repeats of 5 folds, stratified for classifiers. `groups` are kept whole, and
+    `time` leads to forward windows. `metric` defaults to mse, to accuracy, or with `exposure` to
+    poisson_deviance; any other that the predictions allow can be asked for later.
+
+    `sample_weight` weights the fit of the final model, as given, and the score. `exposure` is for counts:
+    the model is fitted to y / exposure with exposure as weight. `params` go to `fit`, cut to the training
+    rows. `random_state` seeds the folds and every estimator that has no seed, so `n_jobs` changes no
+    number. `on_failure="drop"` leaves out a model whose fit fails anywhere, and records why.
+
+    >>> import foldwise as fw
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import RidgeCV
+    >>> fw.interval(fw.evaluate(RidgeCV(), *load_diabetes(return_X_y=True))).method
+    'covariance'
+    """
+    if on_failure not in ("raise", "drop"):
+        raise unknown("on_failure", on_failure, ["raise", "drop"])
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise FoldwiseError(f"n_jobs is a number of workers, or -1 for every core; got {n_jobs!r}.")
+    seed, doubts = check_seed(random_state), []
+    if is_fitted_search(models):
+        search = replay(models, vector(y, "y"))
+        models, cv, metric = search.models, search.cv if cv is None else cv, metric or search.metric
+        doubts.append(search.diagnostic)
+    named = name_models(models)
+    data = check_data(
+        X,
+        y,
+        classify=are_classifiers(named, isinstance(vector(y, "y")[0], str)),
+        groups=groups,
+        time=time,
+        sample_weight=sample_weight,
+        exposure=exposure,
+        pos_label=pos_label,
+        params=params,
+    )
+    metrics = choose_metrics(metric, data.rows)
+    plan, plan_doubts = make_plan(cv, data.X, data.y, data.rows, seed)
+    learners = [Learner(name, model, metrics, data.rows) for name, model in named.items()]
+    batches = run_fits(
+        learners,
+        data,
+        plan,
+        random_state=seed,
+        n_jobs=n_jobs,
+        progress=progress,
+        stop_on_failure=on_failure == "raise",
+    )
+    failures = _failures(batches, on_failure)
+    kept = [learner for learner in learners if learner.name not in failures]
+    for learner in kept:
+        doubts += [*learner.diagnostics, *_pass_on_warnings(learner.name, batches[learner.name])]
+    doubts += [Diagnostic("failed-fit", f"{why} The model is left out.") for why in failures.values()]
+    run = Run(
+        plan=plan,
+        rows=data.rows,
+        metrics=metrics,
+        evidence={learner.name: assemble(plan, batches.pop(learner.name)) for learner in kept},
+        diagnostics=distinct(doubts, plan_doubts, duplicated_rows(data)),
+        failures=failures,
+        provenance=provenance("evaluate", "scikit-learn", random_state=seed),
+    )
+    return with_metrics_checked(run)
+
+
+def _failures(batches: Mapping[str, list[Batch]], on_failure: str) -> dict[str, str]:
+    """Why each dropped model failed. A model is never scored on the folds that it survived."""
+    failed = {
+        name: failure
+        for name, done in batches.items()
+        if (failure := next((batch.failure for batch in done if batch.failure), None))
+    }
+    if failed and (on_failure == "raise" or len(failed) == len(batches)):
+        first = next(iter(failed.values()))
+        remedy = "Mend the model or the data" + (", or use on_failure='drop'." if on_failure == "raise" else ".")
+        raise FoldwiseError(f"{first.message} {remedy}") from first.cause
+    for failure in failed.values():
+        warnings.warn(f"{failure.message} The model is left out.", FoldwiseWarning, stacklevel=3)
+    return {name: failure.message for name, failure in failed.items()}
+
+
+def _pass_on_warnings(model: str, batches: list[Batch]) -> list[Diagnostic]:
+    """Each kind of warning once, not once per fit."""
+    caught: dict[tuple[type[Warning], str], str] = {}
+    for category, message in (warning for batch in batches for warning in batch.warnings):
+        caught.setdefault((category, message[:30]), message)
+    for (category, _), message in caught.items():
+        warnings.warn_explicit(message, category, f"<model {model!r}>", 0)
+    if not any(issubclass(category, ConvergenceWarning) for category, _ in caught):
+        return []
+    message = f"Some fits of {model} stopped before they converged. Raise max_iter, or scale the features."
+    return [Diagnostic("not-converged", message)]
