@@ -12,19 +12,31 @@ if _typing.TYPE_CHECKING:
     from foldwise._errors import FoldwiseWarning as FoldwiseWarning
     from foldwise._inference.compare import compare as compare
     from foldwise._inference.compare import compare_all as compare_all
+    from foldwise._inference.gate import gate as gate
     from foldwise._inference.interval import interval as interval
+    from foldwise._inference.selection.select import select as select
     from foldwise._inference.summary import summarize as summarize
     from foldwise._intake.combine import combine as combine
     from foldwise._intake.losses import from_losses as from_losses
     from foldwise._intake.predictions import from_predictions as from_predictions
     from foldwise._intake.scores import from_scores as from_scores
+    from foldwise._io.export import export as export
     from foldwise._io.read import read as read
     from foldwise._io.saved import save as save
+    from foldwise._lab.simulate import simulate as simulate
+    from foldwise._path.estimator import ElasticNetPathCV as ElasticNetPathCV
+    from foldwise._path.fit import elastic_net_path as elastic_net_path
+    from foldwise._plots.plot import plot as plot
+    from foldwise._report.page import report as report
+    from foldwise._report.paragraph import methods_paragraph as methods_paragraph
+    from foldwise._results.gate import Gate as Gate
     from foldwise._results.interval import Comparison as Comparison
     from foldwise._results.interval import Comparisons as Comparisons
     from foldwise._results.interval import Interval as Interval
+    from foldwise._results.selection import Selection as Selection
     from foldwise._results.summary import Summary as Summary
     from foldwise._run import Run as Run
+    from foldwise._stability import stability as stability
 
 # Names load on first use: importing scikit-learn takes over a second, and reading a file should not pay that.
 _HOMES = {
@@ -47,6 +59,18 @@ _HOMES = {
     "Interval": "_results.interval",
     "Comparison": "_results.interval",
     "Comparisons": "_results.interval",
+    "select": "_inference.selection.select",
+    "Selection": "_results.selection",
+    "stability": "_stability",
+    "gate": "_inference.gate",
+    "Gate": "_results.gate",
+    "export": "_io.export",
+    "elastic_net_path": "_path.fit",
+    "ElasticNetPathCV": "_path.estimator",
+    "simulate": "_lab.simulate",
+    "plot": "_plots.plot",
+    "report": "_report.page",
+    "methods_paragraph": "_report.paragraph",
 }
 _MODULES = ("designs", "metrics")
 

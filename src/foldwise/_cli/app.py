@@ -18,7 +18,7 @@ UNEXPECTED = 4
 INTERRUPTED = 130
 
 # Each is the function of that name in the module of that name, imported only when it is needed.
-COMMANDS = ("evaluate", "summarize", "compare")
+COMMANDS = ("evaluate", "summarize", "compare", "select", "path", "gate", "simulate", "report")
 
 app = App(
     name="foldwise",
