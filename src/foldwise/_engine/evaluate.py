@@ -1,5 +1,6 @@
 """Models and data in, a Run out."""
 
+import os
 import warnings
 from collections.abc import Mapping
 from numbers import Integral
@@ -37,6 +38,8 @@ def evaluate(
     params: Mapping[str, Any] | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
+    fast: bool = True,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
     pos_label: Any = None,
     exposure: Any = None,
