@@ -1,12 +1,16 @@
 """How a command shows its result."""
 
-import json
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from foldwise._errors import FoldwiseError
+from foldwise._files import check_writable
+from foldwise._io.export import Format, export, format_of
+from foldwise._plots.formats import figure_format
 from foldwise._results.base import Result
 
 
@@ -14,13 +18,43 @@ from foldwise._results.base import Result
 @dataclass(frozen=True, kw_only=True)
 class Output:
     json: Annotated[bool, Parameter(help="Print the result as JSON, and nothing else.")] = False
+    format: Annotated[Format | None, Parameter(help="The format of --output, or without it of what is printed.")] = None
+    output: Annotated[
+        str | None, Parameter(help="Also write the result to this file: .csv, .md, .tex, .json or .txt.")
+    ] = None
+    plot: Annotated[str | None, Parameter(help="Draw the result to this file: .png, .svg or .pdf.")] = None
+
+    @property
+    def _printed(self) -> Format:
+        return "json" if self.json else "text" if self.output is not None else self.format or "text"
 
     @property
     def is_text(self) -> bool:
-        return not self.json
+        return self._printed == "text"
+
+    def check(self, inputs: Iterable[str | None]) -> None:
+        """Refuse, before any work, a file that could not be written or that is among `inputs`."""
+        if self.json and self.output is None and self.format not in (None, "json"):
+            raise FoldwiseError(f"--json and --format {self.format} disagree. Give one, or add --output FILE.")
+        taken = list(inputs)
+        if self.output is not None:
+            check_writable(self.output, unless=taken)
+            if self.format is None:
+                format_of(self.output)
+        if self.plot is not None:
+            check_writable(self.plot, unless=[*taken, self.output])
+            figure_format(self.plot)
 
     def show(self, result: Result) -> None:
-        write(json.dumps(result.to_dict(), indent=2, allow_nan=False) if self.json else str(result))
+        # Files come first: a reader that closes the pipe early must not cost them.
+        if self.output is not None:
+            export(result, self.output, format=self.format)
+        if self.plot is not None:
+            from foldwise._plots.canvas import save_figure
+            from foldwise._plots.plot import plot
+
+            save_figure(plot(result), self.plot)
+        write(export(result, format=self._printed).removesuffix("\n"))
 
 
 def write(text: str) -> None:

@@ -1,0 +1,1 @@
+"""Figures of results. One module per figure, and one table of them in plot.py."""
