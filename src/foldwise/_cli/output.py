@@ -32,11 +32,11 @@ class Output:
     def is_text(self) -> bool:
         return self._printed == "text"
 
-    def check(self, inputs: Iterable[str | None]) -> None:
+    def check(self, inputs: Iterable[object]) -> None:
         """Refuse, before any work, a file that could not be written or that is among `inputs`."""
         if self.json and self.output is None and self.format not in (None, "json"):
             raise FoldwiseError(f"--json and --format {self.format} disagree. Give one, or add --output FILE.")
-        taken = list(inputs)
+        taken = [name for name in inputs if isinstance(name, str)]
         if self.output is not None:
             check_writable(self.output, unless=taken)
             if self.format is None:
