@@ -1,0 +1,18 @@
+"""The one way in which the solvers are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# An unsigned index needs no test for counting from the end, which would stop a loop from being vectorised.
+unsigned: Callable[[int], int] = cast(Any, np.uint64)
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use and keep the code on disk. Sums may be reordered; NaN and infinity keep their meaning."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+    return cast(Function, cast(Any, numba).njit(**options)(function))
