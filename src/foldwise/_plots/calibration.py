@@ -1,0 +1,59 @@
+"""Observed rates against predicted probabilities, in bins of equal size."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from foldwise._display import percent
+from foldwise._errors import FoldwiseError
+from foldwise._inference.method import quantile
+from foldwise._metrics.base import effective_size
+from foldwise._metrics.table import METRICS
+from foldwise._plots.style import GREY, REFERENCE, SERIES, Key, finish, short
+from foldwise._plots.subject import Subject, class_in_words
+from foldwise._view import ModelView
+
+_MOST_MODELS = 3
+_MOST_BINS = 10
+_LEAST_PER_BIN = 30
+
+
+def _bins(view: ModelView, level: float) -> Iterator[tuple[float, float, float, float]]:
+    """The mean prediction, the observed rate and Wilson's limits. A row or group counts once, however often tested."""
+    sample, rows = view.sample, view.run.rows
+    assert sample is not None and rows is not None and rows.positive is not None
+    predicted, event, shares = sample.about(rows.positive), sample.y == rows.positive, sample.shares
+    unit = view.plan.at_cells(np.arange(rows.count) if rows.groups is None else rows.groups)
+    count = int(np.clip(np.count_nonzero(view.plan.tested.any(axis=0)) // _LEAST_PER_BIN, 3, _MOST_BINS))
+    edges = np.quantile(predicted, np.linspace(0, 1, count + 1)[1:-1])
+    # Ties share a bin. Cutting on the side nearer the middle keeps a tree's many 0s and 1s apart from the rest.
+    places = np.searchsorted(np.where(edges < 0.5, edges, np.nextafter(edges, 0)), predicted)
+    for place in np.unique(places[shares > 0]):
+        inside = places == place
+        mean, rate = (float(np.average(values[inside], weights=shares[inside])) for values in (predicted, event))
+        pull = quantile(level) ** 2 / effective_size(np.bincount(unit[inside], shares[inside]))
+        half = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+        yield mean, rate, (rate + pull / 2 - half) / (1 + pull), (rate + pull / 2 + half) / (1 + pull)
+
+
+def calibration(ax: Axes, subject: Subject) -> None:
+    views = subject.predictions(METRICS["brier"], _MOST_MODELS, "A calibration curve needs probabilities of classes")
+    rows = subject.run.rows
+    if rows is None or rows.positive is None:
+        raise FoldwiseError("Calibration is about one class. With several, make the run with pos_label.")
+    key: Key = []
+    most = 0.0
+    for view, look in zip(views, SERIES, strict=False):
+        mean, rate, low, high = np.transpose(sorted(_bins(view, subject.level)))
+        ax.vlines(mean, low, high, color=look["color"], linewidth=1, alpha=0.6)
+        key.append((ax.plot(mean, rate, linewidth=1.3, markersize=4.5, **look)[0], short(view.model, 70)))
+        most = max(most, mean.max(), high.max())
+    bar = Line2D([], [], linestyle="", marker="|", markersize=10, color=GREY)
+    units = "rows" if rows.groups is None else "groups"
+    key.append((bar, f"{percent(subject.level)} Wilson interval of one bin's rate, taking {units} as independent"))
+    key.append((ax.plot([0, 1], [0, 1], **REFERENCE)[0], "perfect calibration"))
+    ax.set(xlim=(-0.02 * most, 1.03 * most), ylim=(-0.02 * most, 1.03 * most))
+    title = f"Calibration for {class_in_words(subject.run)}{subject.share(views)}"
+    finish(ax, title, key, x="mean predicted probability in the bin", y="observed rate", height=3.6)

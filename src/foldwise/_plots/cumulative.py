@@ -1,0 +1,44 @@
+"""The running sum of a difference in loss: it shows when one model gained on another."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from foldwise._errors import FoldwiseError
+from foldwise._plots.differences import MINUS
+from foldwise._plots.style import PALE, REFERENCE, SERIES, Key, finish, short
+from foldwise._plots.subject import Subject
+from foldwise._view import ModelView
+
+_MOST_POINTS = 1500
+
+
+def cumulative(ax: Axes, subject: Subject) -> None:
+    """The first model against each of the next few."""
+    run, metric = subject.run.main, subject.metric.root_of or subject.metric
+    views = [ModelView(run, metric, model) for model in subject.models[: len(SERIES) + 1]]
+    if run.rows is None or not run.is_timed or len(views) < 2 or any(view.losses is None for view in views):
+        raise FoldwiseError(
+            "A cumulative difference needs two models, rows in time order, and a metric that is a mean over rows, "
+            "such as mse. Use evaluate with time=, or from_losses."
+        )
+    time = np.arange(1, run.rows.count + 1) if run.rows.time is None else run.rows.time
+    moments, step = np.unique(run.plan.at_cells(time), return_inverse=True)
+    shown = np.unique(np.linspace(0, len(moments) - 1, _MOST_POINTS).round().astype(int))
+    if moments.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
+    elif moments.dtype.kind == "m":
+        moments = moments / np.timedelta64(1, "D")
+    weights = 1 if run.cell_weights is None else run.cell_weights / run.cell_weights.mean()
+    first, *others = views
+    key: Key = []
+    for other, look in zip(others, SERIES, strict=False):
+        sums = np.cumsum(np.bincount(step, (first.values - other.values) * weights)) / run.plan.n_repeats
+        drawn = ax.plot(moments[shown], sums[shown], linewidth=1.4, **(look | {"marker": ""}))[0]
+        key.append((drawn, f"{short(first.model, 36)} {MINUS} {short(other.model, 36)}"))
+    gains = {True: "rises", False: "falls", None: ""}[metric.higher_is_better]
+    words = "no difference" + (f"; while a line {gains}, the first model does better" if gains else "")
+    key.append((ax.axhline(0, **REFERENCE), words))
+    ax.grid(axis="y", color=PALE)
+    x = "row" if run.rows.time is None else "time in days" if time.dtype.kind == "m" else "time"
+    finish(ax, f"The difference over time{subject.share(views)}", key, x=x, y=f"cumulative difference in {metric.label}")

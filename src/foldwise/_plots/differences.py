@@ -1,0 +1,62 @@
+"""Paired differences, against zero and the margin."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from matplotlib.axes import Axes
+
+from foldwise._plots.forest import MOST_NAMED, Line, forest
+from foldwise._plots.style import GREEN, INK, Key, doubts_key, interval_in_words, short
+from foldwise._results.interval import Comparison, Comparisons
+
+MINUS = "\N{MINUS SIGN}"
+
+
+def _line(pair: Comparison, name: str, sign: int = 1) -> Line:
+    low, high = sorted([sign * pair.low, sign * pair.high])
+    return Line(name, sign * pair.estimate, (low, high), look="plain" if low <= 0 <= high else "marked")
+
+
+def _named(pair: Comparison) -> Line:
+    return _line(pair, f"{short(pair.a, 34)} {MINUS} {short(pair.b, 34)}")
+
+
+def _draw(ax: Axes, lines: Sequence[Line], first: Comparison, title: str, doubts: Key) -> None:
+    better = {True: "right", False: "left", None: ""}[first._metric.higher_is_better]
+    zero = ax.axvline(0, color=INK, linewidth=1, zorder=2)
+    key: Key = [(zero, "no difference" + (f"; {better} of it, the first model is better" if better else ""))]
+    if first.margin:
+        band = ax.axvspan(-first.margin, first.margin, color=GREEN, alpha=0.15, linewidth=0)
+        key.append((band, f"within the margin of ±{first.margin:g}"))
+    ax.use_sticky_edges = False
+    bars = interval_in_words([first])
+    meanings = {"plain": bars, "marked": f"{bars}, clear of zero"}
+    if any(line.look == "plain" for line in lines):
+        meanings["marked"] = "the same, clear of zero"
+    forest(ax, lines, meanings, title=title, x=f"difference in {first._metric.label}", more=key + doubts)
+
+
+def one_difference(ax: Axes, pair: Comparison) -> None:
+    _draw(ax, [_named(pair)], pair, replace(pair, a=short(pair.a), b=short(pair.b))._verdict_in_words(), doubts_key(pair))
+
+
+def leading_order(pairs: Comparisons) -> list[str]:
+    """The models, best first."""
+    lead: Counter[str] = Counter()
+    for pair in pairs:
+        gain = pair.estimate if pair._metric.higher_is_better else -pair.estimate
+        lead.update({pair.a: gain, pair.b: -gain})
+    return [model for model, _ in lead.most_common()]
+
+
+def all_differences(ax: Axes, pairs: Comparisons) -> None:
+    """Where pairs are too many to name, those with the leading model."""
+    if len(pairs) <= MOST_NAMED:
+        lines, title = [_named(pair) for pair in pairs], "Differences, each pair on its own"
+    else:
+        leader, *others = leading_order(pairs)
+        by_model = {pair.a: _line(pair, pair.a) for pair in pairs if pair.b == leader}
+        by_model |= {pair.b: _line(pair, pair.b, -1) for pair in pairs if pair.a == leader}
+        lines, title = [by_model[model] for model in others], f"Each model {MINUS} {short(leader)}, pair by pair"
+    _draw(ax, lines, pairs[0], title, doubts_key(pairs))

@@ -1,0 +1,37 @@
+"""Each subgroup's interval, under that of all the rows."""
+
+from matplotlib.axes import Axes
+
+from foldwise._errors import FoldwiseError
+from foldwise._plots.forest import MOST_NAMED, Line, forest
+from foldwise._plots.style import doubts_key, interval_in_words, short
+from foldwise._plots.subject import Subject, best_first, value_of
+from foldwise._results.interval import Interval
+from foldwise._results.summary import Summary
+
+
+def _line(name: str, estimate: float | None, interval: Interval | None, look: str) -> Line:
+    return Line(name, estimate, (interval.low, interval.high), look=look) if interval else Line(name, estimate, look="faint")
+
+
+def subgroups(ax: Axes, summary: Summary) -> None:
+    if not summary.subgroups:
+        raise FoldwiseError("This result has no subgroups. Plot summarize(run, by=labels).")
+    metric = summary._metrics[0]
+    labels = {row.subgroup for row in summary.subgroups}
+    models = best_first(summary, metric)[: max(1, MOST_NAMED // (len(labels) + 1))]
+    lines, intervals = [], []
+    for whole in models:
+        parts = [row for row in summary.subgroups if (row.model, row.metric) == (whole.model, metric.name)]
+        if len(labels) >= MOST_NAMED:
+            parts.sort(key=lambda row: (row.estimate is None, row.estimate), reverse=bool(metric.higher_is_better))
+        lines.append(_line(f"{short(whole.model)}: all", value_of(whole), whole.interval, "marked"))
+        lines += [_line(f"{row.subgroup} (n = {row.n_rows:,})", row.estimate, row.interval, "plain") for row in parts]
+        intervals += [row.interval for row in parts if row.interval]
+    meanings = {
+        "plain": f"subgroup: {interval_in_words(intervals)}" if intervals else "",
+        "marked": "all rows",
+        "faint": "estimate without an interval",
+    }
+    title = f"By subgroup{Subject.of_summary(summary).share(models)}"
+    forest(ax, lines, meanings, title=title, x=metric.describe(), more=doubts_key(summary))
