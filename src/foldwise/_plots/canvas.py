@@ -11,12 +11,13 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from foldwise._files import replacing
 from foldwise._plots.formats import figure_format
 
 _WIDTH = 6.6  # inches: the text width of a printed page
-_AROUND = 0.75  # inches for the ticks and the axis label
+_AROUND = 0.8  # inches for the ticks and the axis label
 _LINE = 0.17  # inches per line of the title or the key
 
 
@@ -55,7 +56,8 @@ def _figure(ax: Axes) -> _Figure:
 
 
 def new_axes() -> Axes:
-    ax: Axes = _Figure(figsize=(_WIDTH, 4), layout="constrained").add_subplot(axes_class=_Axes)
+    layout = ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08)
+    ax: Axes = _Figure(figsize=(_WIDTH, 4), layout=layout).add_subplot(axes_class=_Axes)
     return ax
 
 

@@ -41,4 +41,4 @@ def cumulative(ax: Axes, subject: Subject) -> None:
     key.append((ax.axhline(0, **REFERENCE), words))
     ax.grid(axis="y", color=PALE)
     x = "row" if run.rows.time is None else "time in days" if time.dtype.kind == "m" else "time"
-    finish(ax, f"The difference over time{subject.share(views)}", key, x=x, y=f"cumulative difference in {metric.label}")
+    finish(ax, f"The running sum of the difference{subject.share(views)}", key, x=x, y=f"summed {metric.label}")

@@ -38,7 +38,9 @@ def _draw(ax: Axes, lines: Sequence[Line], first: Comparison, title: str, doubts
 
 
 def one_difference(ax: Axes, pair: Comparison) -> None:
-    _draw(ax, [_named(pair)], pair, replace(pair, a=short(pair.a), b=short(pair.b))._verdict_in_words(), doubts_key(pair))
+    _draw(
+        ax, [_named(pair)], pair, replace(pair, a=short(pair.a), b=short(pair.b))._verdict_in_words(), doubts_key(pair)
+    )
 
 
 def leading_order(pairs: Comparisons) -> list[str]:

@@ -47,7 +47,7 @@ def _dots(ax: Axes, lines: Sequence[Line], meaning: str) -> Key:
 
 
 def _bars(ax: Axes, lines: Sequence[Line], meanings: Mapping[str, str]) -> Key:
-    width, size = (2.0, 6.0) if len(lines) <= MOST_NAMED else (min(1.5, 160 / len(lines)), 2.2)
+    width, size, alpha = (2.0, 6.0, 1.0) if len(lines) <= MOST_NAMED else (min(1.5, 160 / len(lines)), 2.5, 0.5)
     key = []
     for look, meaning in meanings.items():
         placed = [(place, line) for place, line in enumerate(lines, 1) if line.look == look]
@@ -63,7 +63,7 @@ def _bars(ax: Axes, lines: Sequence[Line], meanings: Mapping[str, str]) -> Key:
             finite = finite[np.isfinite(finite)]
             reach = np.ptp(finite) or 1.0
             low, high = np.clip(limits, finite.min() - reach, finite.max() + reach)
-            ax.hlines(places, low, high, color=LOOKS[look]["color"], linewidth=width, zorder=3)
+            ax.hlines(places, low, high, color=LOOKS[look]["color"], linewidth=width, alpha=alpha, zorder=3)
     return key
 
 
@@ -87,10 +87,15 @@ def forest(
         ax.set_yticks([1, *(tick for tick in MaxNLocator(6).tick_values(1, len(lines)) if 1 < tick <= len(lines))])
         finish(ax, title, key, x=x, y="rank", height=3.8)
         return
-    names = tick_names([line.name for line in lines])
-    ax.set_ylim(len(lines) + 0.65, 0.45)
-    ax.set_yticks(range(1, len(lines) + 1), names, fontsize=9.5)
+    finish(ax, title, key, x=x, height=name_lines(ax, [line.name for line in lines]))
+
+
+def name_lines(ax: Axes, names: Sequence[str]) -> float:
+    """Put names on the lines 1, 2, ... from the top, and return the height in inches that they need."""
+    ticks = tick_names(names)
+    ax.set_ylim(len(names) + 0.65, 0.45)
+    ax.set_yticks(range(1, len(names) + 1), ticks, fontsize=9.5)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    pitch = max(0.42 if len(lines) <= 8 else 0.28, 0.1 + 0.16 * max(name.count("\n") + 1 for name in names))
-    finish(ax, title, key, x=x, height=max(0.8, pitch * len(lines)))
+    pitch = max(0.42 if len(names) <= 8 else 0.28, 0.1 + 0.16 * max(tick.count("\n") + 1 for tick in ticks))
+    return max(0.8, pitch * len(names))

@@ -30,7 +30,7 @@ def summary_intervals(ax: Axes, summary: Summary) -> None:
     intervals = [row.interval for row in rows if row.interval]
     title = "How good is the model?" if len(rows) == 1 else "How good is each model?"
     if len(rows) > MOST_NAMED:
-        title = f"{len(rows):,} models, from {short(rows[0].model)} down"
+        title = f"{len(rows):,} models; the first is {short(rows[0].model)}"
     forest(
         ax,
         [_line(row) for row in rows],

@@ -25,7 +25,9 @@ def _sensitivities(sample: Sample, label: int) -> Array:
 
 
 def roc(ax: Axes, subject: Subject) -> None:
-    views = subject.predictions(METRICS["roc_auc"], len(SERIES), "An ROC curve needs scores or probabilities of classes")
+    views = subject.predictions(
+        METRICS["roc_auc"], len(SERIES), "An ROC curve needs scores or probabilities of classes"
+    )
     by_fold = all(np.isfinite(view.scores).all() for view in views) and views[0].plan.kind != "unknown_folds"
     if not np.isfinite(views[0].pooled):
         raise FoldwiseError("An ROC curve needs test rows of every class in each repeat. Use stratified folds.")

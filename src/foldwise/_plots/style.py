@@ -1,19 +1,18 @@
 """What all figures share: colours, and words that fit."""
 
-import os
 import textwrap
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from matplotlib import font_manager, rcParams
-
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
 
-from foldwise._display import _columns_taken, inert, percent
+from foldwise._display import inert, percent
 from foldwise._errors import listing
 from foldwise._plots.canvas import fit_height
 from foldwise._results.base import Result
@@ -34,7 +33,7 @@ REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "zorder": 1}
 Key = list[tuple[Any, str]]  # what was drawn, and what it is
 
 _NAME_WIDTH = 28
-_NAME_LINES = 3
+_LONGEST_NAME = 84
 _TARGETS = {"refit": "the refitted model", "fold_models": "the fitted fold models", "procedure": "the average fit"}
 # For the scripts that matplotlib's own font lacks, as Linux, macOS and Windows install them.
 _OTHER_SCRIPTS = (
@@ -51,16 +50,18 @@ def short(name: str, most: int = 40) -> str:
 
 def _literal(text: str, width: int) -> str:
     """Wrapped, and with no dollar sign that would start mathematics."""
-    width = width if text.isascii() else width * len(text) // max(len(text), _columns_taken(text))
+    if any(unicodedata.east_asian_width(character) == "W" for character in text):
+        width = width * 3 // 5
     return textwrap.fill(inert(text), width, break_on_hyphens=False).replace("$", r"\$")
 
 
 def tick_names(names: Sequence[str]) -> list[str]:
-    most = (_NAME_WIDTH - 4) * _NAME_LINES
-    shared = len(os.path.commonprefix(list(names))) - 8
-    if len(set(names)) > 1 and max(map(len, names)) > most and shared > 0:
-        names = [f"…{name[shared:]}" for name in names]
-    return [_literal(short(name, most), _NAME_WIDTH) for name in names]
+    """Long names lose first the words that all of them have, such as a setting that no candidate varies."""
+    words = [name.split(" ") for name in names]
+    if max(map(len, names)) > _LONGEST_NAME:
+        shared = set(words[0]).intersection(*words)
+        names = [" ".join(word for word in own if word not in shared) or " ".join(own) for own in words]
+    return [_literal(short(name, _LONGEST_NAME), _NAME_WIDTH) for name in names]
 
 
 def interval_in_words(estimates: Sequence[Estimate]) -> str:
@@ -68,6 +69,18 @@ def interval_in_words(estimates: Sequence[Estimate]) -> str:
     methods = ", ".join(dict.fromkeys(item.method for item in estimates))
     targets = " or ".join(dict.fromkeys(_TARGETS[item.target] for item in estimates))
     return f"{percent(estimates[0].level)} interval for {targets} ({methods})"
+
+
+def series(index: int) -> dict[str, Any]:
+    """Past the colours of SERIES, the markers are hollow."""
+    return SERIES[index % len(SERIES)] | ({"markerfacecolor": "white"} if index // len(SERIES) % 2 else {})
+
+
+def count_axis(ax: Axes, counts: Sequence[int]) -> None:
+    """A logarithmic x axis with a tick at each count."""
+    ax.set_xscale("log")
+    ax.set_xticks(sorted(set(counts)), [f"{count:,}" for count in sorted(set(counts))])
+    ax.set_xticks([], minor=True)
 
 
 def doubts_key(result: Result) -> Key:
@@ -86,7 +99,7 @@ def finish(ax: Axes, title: str, key: Key, *, x: str, y: str = "", height: float
     """Put the title above the data, and the key below them, where it can hide nothing."""
     ax.set_title(_literal(title, 64 if y else 46), loc="left", fontsize=10.5, fontweight="bold", color=INK)
     ax.set_xlabel(_literal(short(x, 62), 62))
-    ax.set_ylabel(_literal(short(y, 76), 38))
+    ax.set_ylabel(_literal(short(y, 76), 40))
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     if key:

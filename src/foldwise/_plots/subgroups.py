@@ -11,7 +11,11 @@ from foldwise._results.summary import Summary
 
 
 def _line(name: str, estimate: float | None, interval: Interval | None, look: str) -> Line:
-    return Line(name, estimate, (interval.low, interval.high), look=look) if interval else Line(name, estimate, look="faint")
+    return (
+        Line(name, estimate, (interval.low, interval.high), look=look)
+        if interval
+        else Line(name, estimate, look="faint")
+    )
 
 
 def subgroups(ax: Axes, summary: Summary) -> None:
@@ -29,9 +33,12 @@ def subgroups(ax: Axes, summary: Summary) -> None:
         lines += [_line(f"{row.subgroup} (n = {row.n_rows:,})", row.estimate, row.interval, "plain") for row in parts]
         intervals += [row.interval for row in parts if row.interval]
     meanings = {
-        "plain": f"subgroup: {interval_in_words(intervals)}" if intervals else "",
-        "marked": "all rows",
+        "plain": interval_in_words(intervals) if intervals else "",
+        "marked": "the same on all rows",
         "faint": "estimate without an interval",
     }
     title = f"By subgroup{Subject.of_summary(summary).share(models)}"
     forest(ax, lines, meanings, title=title, x=metric.describe(), more=doubts_key(summary))
+    if len(lines) <= MOST_NAMED:
+        for tick in ax.get_yticklabels()[:: len(labels) + 1]:
+            tick.set_fontweight("bold")

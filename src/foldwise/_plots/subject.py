@@ -59,4 +59,6 @@ class Subject:
 def class_in_words(run: Run) -> str:
     rows = run.rows
     assert rows is not None and rows.classes is not None
-    return "each class against the rest" if rows.positive is None else f"class {short(str(rows.classes[rows.positive]))}"
+    return (
+        "each class against the rest" if rows.positive is None else f"class {short(str(rows.classes[rows.positive]))}"
+    )
