@@ -1,10 +1,12 @@
 """The interval methods. A new one is a file here and a line in this table."""
 
+from foldwise._inference.methods.bounds import BERNSTEIN, HOEFFDING
 from foldwise._inference.methods.conservative_z import CONSERVATIVE_Z
 from foldwise._inference.methods.covariance import COVARIANCE, INFLATED, THOROUGH
 from foldwise._inference.methods.five_by_two import FIVE_BY_TWO_F, FIVE_BY_TWO_T
 from foldwise._inference.methods.fold_t import BAYESIAN_T, CORRECTED_T, NAIVE_T
 from foldwise._inference.methods.nested import NESTED
+from foldwise._inference.methods.one_run import ONE_RUN_T
 from foldwise._inference.methods.time_order import BLOCKS, DIEBOLD_MARIANO, HAC
 from foldwise._inference.methods.wald import HOLDOUT, WALD
 
@@ -16,6 +18,7 @@ METHODS = {
         THOROUGH,
         BLOCKS,
         CORRECTED_T,
+        ONE_RUN_T,
         BAYESIAN_T,
         NAIVE_T,
         WALD,
@@ -26,5 +29,7 @@ METHODS = {
         FIVE_BY_TWO_F,
         HAC,
         DIEBOLD_MARIANO,
+        HOEFFDING,
+        BERNSTEIN,
     )
 }

@@ -1,0 +1,101 @@
+"""May the new model replace the old one?"""
+
+import math
+from typing import Any
+
+from foldwise._diagnostics import Diagnostic, distinct
+from foldwise._errors import FoldwiseError
+from foldwise._inference.checks.losses import doubts_about_view
+from foldwise._inference.choose import refusal, undefined_folds
+from foldwise._inference.compare import comparison, require_direction
+from foldwise._inference.interval import Asking
+from foldwise._inference.methods.one_run import ONE_RUN_T
+from foldwise._inputs import check_margin
+from foldwise._plan import KFOLD_KINDS
+from foldwise._results.gate import Gate, GateVerdict
+from foldwise._results.interval import Comparison
+from foldwise._run import Run, check_run
+from foldwise._view import DifferenceView
+
+_MOST_GROWTH = 1e6  # beyond this, the estimate is on the margin
+
+
+def _method(view: DifferenceView, name: str) -> str:
+    """Corrected t is too short on repeats, and a gate that passes wrongly is worse than one that waits."""
+    repeated_scores = not view.has_rows and view.plan.n_repeats > 1 and refusal(ONE_RUN_T, view) is None
+    return ONE_RUN_T.id if name == "auto" and repeated_scores else name
+
+
+def _growth(result: Comparison, threshold: float) -> float | None:
+    """How many times the rows would shrink the interval around its estimate until it leaves `threshold`."""
+    limit = result.low if result.estimate > threshold else result.high
+    reach, gap = abs(limit - result.estimate), abs(threshold - result.estimate)
+    return (reach / gap) ** 2 if reach < gap * math.sqrt(_MOST_GROWTH) else None
+
+
+def _rows(run: Run, growth: float | None) -> int | None:
+    """Rounded up to two digits."""
+    plan, sizes = run.plan, run.plan.test_sizes
+    if run.rows is not None:
+        now = float(run.rows.count)
+    elif sizes is not None and plan.kind in KFOLD_KINDS:
+        now = float(sizes.sum()) / plan.n_repeats
+    elif sizes is not None and plan.stated_test_fraction is not None:
+        now = float(sizes.mean()) / plan.stated_test_fraction
+    else:
+        return None
+    if growth is None:
+        return None
+    step: int = 10 ** max(0, math.floor(math.log10(now * growth)) - 1)
+    return (math.floor(now * growth / step) + 1) * step
+
+
+def gate(
+    run: Run,
+    new: str,
+    old: str,
+    *,
+    margin: float,
+    metric: Any = None,
+    method: str = "auto",
+    level: float = 0.95,
+    **options: Any,
+) -> Gate:
+    """Is `new` no worse than `old` by more than `margin`, in the metric's own units?
+
+    The verdict is `pass` if the whole interval of the difference says so, `fail` if it all says the
+    opposite, and otherwise `undecided`. Each of the two errors has a chance of about half of 1 - `level`,
+    for a model that was not tuned on these rows. The result is true only on a pass, so a test can be
+    `assert fw.gate(...)`. A failed or undefined fold never passes.
+
+    >>> import foldwise as fw
+    >>> run = fw.from_scores({"new": [8, 10, 9, 13, 10], "old": [9, 10, 9, 12, 11]})
+    >>> fw.gate(run, "new", "old", margin=2).verdict, fw.gate(run, "new", "old", margin=0.5).verdict
+    ('pass', 'undecided')
+    """
+    asking, margin = Asking(check_run(run), level), check_margin(margin)
+    view = DifferenceView(asking.view(new, metric), asking.view(old, metric))
+    if view.a.model == view.b.model:
+        raise FoldwiseError(f"Cannot gate {new!r} against itself. Name the new model, then the old one.")
+    higher_is_better = require_direction(view.metric)
+    result = comparison(asking, view.a, view.b, _method(view, method), margin, options)
+    least, most = (-result.high, -result.low) if higher_is_better else (result.low, result.high)  # of the harm
+    verdict: GateVerdict = "pass" if most <= margin else "fail" if least > margin else "undecided"
+    growth = _growth(result, -margin if higher_is_better else margin) if verdict == "undecided" else None
+    # A pooled metric such as F1 has an interval even where one fold has no score.
+    gaps = [Diagnostic("undefined-fold", reason) for part in view.parts if (reason := undefined_folds(part))]
+    placeholders = [doubt for part in view.parts for doubt in doubts_about_view(part) if doubt.code == "placeholder"]
+    return Gate(
+        verdict="undecided" if gaps and verdict == "pass" else verdict,
+        new=result.a,
+        old=result.b,
+        metric=result.metric,
+        margin=margin,
+        level=result.level,
+        method=result.method,
+        target=result.target,
+        rows_needed=_rows(view.run, growth),
+        growth_needed=growth,
+        comparison=result,
+        diagnostics=distinct(gaps, placeholders, result.diagnostics),
+    )

@@ -1,0 +1,55 @@
+"""The winner's luck, by bootstrap bias correction (BBC-CV; Tsamardinos, Greasidou and Borboudakis 2018)."""
+
+import numpy as np
+
+from foldwise._inference.selection.lineup import Lineup
+from foldwise._inputs import encode
+from foldwise._run import Run
+from foldwise._types import Array
+
+_TIME_BLOCKS = 10
+_COUNTS_AT_ONCE = 5_000_000
+
+
+def _cell_units(run: Run) -> Array:
+    """What is drawn as one: a row with all its repeats, a group, or a stretch of time."""
+    rows = run.rows
+    assert rows is not None
+    if run.is_timed:
+        times, steps = encode(run.plan.at_cells(rows.time_step), "time")
+        return steps * _TIME_BLOCKS // len(times)
+    return run.plan.at_cells(np.arange(rows.count) if rows.groups is None else rows.groups)
+
+
+def _totals(lineup: Lineup) -> tuple[Array, Array]:
+    """Each unit's weight, and by candidate its summed loss beyond the winner's."""
+    run, best = lineup.views[0].run, lineup.views[lineup.winner]
+    units, weights = _cell_units(run), run.cell_weights
+    sizes = np.bincount(units, weights)
+    used = sizes > 0
+    totals = np.empty((len(lineup.views), np.count_nonzero(used)))
+    for total, view in zip(totals, lineup.views, strict=True):
+        beyond = (view.values - best.values) * (lineup.sign if weights is None else lineup.sign * weights)
+        total[:] = np.bincount(units, beyond)[used]
+    return sizes[used], totals
+
+
+def winners_luck(lineup: Lineup, rng: np.random.Generator) -> float:
+    """By how much the winner's score flatters it: pick a winner on resampled units, and score it on the rest.
+
+    Each pick is scored against the real winner, whose own mean over the left-out units is its raw score.
+    That removes most of the noise of the draws, and leaves a clear winner's score exactly as it is.
+    """
+    sizes, totals = _totals(lineup)
+    count = len(sizes)
+    draws, batch = 1000 if count <= 10_000 else 400, max(1, _COUNTS_AT_ONCE // count)
+    regrets = []
+    for start in range(0, draws, batch):
+        counts = np.empty((min(batch, draws - start), count))
+        for drawn in counts:
+            drawn[:] = np.bincount(rng.integers(count, size=count), minlength=count)
+        for drawn, pick in zip(counts, (counts @ totals.T).argmin(axis=1), strict=True):
+            left_out = (drawn == 0).astype(float)
+            if weight := left_out @ sizes:
+                regrets.append(left_out @ totals[pick] / weight)
+    return max(0.0, float(np.mean(regrets))) if regrets else 0.0

@@ -1,0 +1,96 @@
+"""The variance of every paired difference at once.
+
+The variances of the recommended methods are quadratic forms, so all pairs follow from a few matrix
+products. Candidates enter as differences from the winner, which keeps near ties with it precise.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise._inference.methods.time_order import time_blocks
+from foldwise._inference.selection.lineup import Lineup
+from foldwise._inference.shapes import shaped
+from foldwise._types import Array
+from foldwise._view import Units, View
+
+QUADRATIC_METHODS = ("covariance", "inflated", "blocks", "holdout")
+_CANCELLED = 1e-12  # a difference this small beside its terms has lost its digits
+
+
+@dataclass(frozen=True)
+class Pairs:
+    variances: Array  # (candidates, candidates), of the mean difference; NaN where it needs a closer look
+    covariance: Array  # between the candidates, of a unit's value averaged over the repeats
+    units: int
+
+
+def between(products: Array) -> Array:
+    """From the products of vectors to the squared length of each difference."""
+    own = np.diag(products)
+    squares: Array = own[:, None] + own - 2 * products
+    return np.where(squares > _CANCELLED * (own[:, None] + own), squares, 0.0)
+
+
+def _deviations(lineup: Lineup, units_of: Callable[[View], Units]) -> Array:
+    """(repeats, candidates, units)"""
+    repeats, count = units_of(lineup.difference(0, 0)).deviations.shape
+    deviations = np.empty((repeats, len(lineup.views), count))
+    for index in range(len(lineup.views)):
+        deviations[:, index] = units_of(lineup.difference(index, lineup.winner)).deviations
+    return deviations
+
+
+def _spread(deviations: Array) -> tuple[Array, Array]:
+    """The products summed over the repeats, and the covariance between units averaged over them."""
+    repeats, _, count = deviations.shape
+    products, totals = np.sum([repeat @ repeat.T for repeat in deviations], axis=0), deviations.sum(axis=2)
+    return products, (products - totals.T @ totals / count) / (repeats * (count - 1))
+
+
+def _fold_moves(view: View) -> Array:
+    """What reshuffling adds to each fold's total."""
+    plan, cells = view.plan, view.deviations
+    moves: Array = np.bincount(plan.cell_split, (cells - cells.mean(axis=0)).ravel()) / cells.shape[1]
+    return moves
+
+
+def _excess(lineup: Lineup, by_unit: Array, count: int) -> Array:
+    plan = lineup.views[0].plan
+    moves = count * np.array([_fold_moves(lineup.difference(a, lineup.winner)) for a in range(len(lineup.views))])
+    excess = plan.folds.mean() * (between(moves @ moves.T) - between(by_unit)) / (count * (plan.n_repeats - 1))
+    return np.maximum(excess, 0)
+
+
+def _opening(lineup: Lineup, units: Units, zero_one: Array) -> Array:
+    """What keeps the interval of a pair open when the two never disagreed."""
+    own = [shaped(lineup.difference(a, a), units, 0.0, 0.95).se ** 2 for a in range(len(lineup.views))]
+    return np.where(zero_one[:, None] == zero_one, np.maximum.outer(own, own), 0.0)
+
+
+def all_pairs(lineup: Lineup) -> Pairs:
+    """For the methods in `QUADRATIC_METHODS`."""
+    method, rows = lineup.method.id, lineup.views[0].run.rows
+    units_of = time_blocks if method == "blocks" else lambda view: view.units
+    deviations = _deviations(lineup, units_of)
+    repeats, _, count = deviations.shape
+    products, spread = _spread(deviations)
+    averaged = deviations.mean(axis=0) if repeats > 1 else deviations[0]
+    averaged_products = averaged @ averaged.T if repeats > 1 else products
+    zero_one = np.array([view.is_zero_one for view in lineup.views])
+    variances = between(spread) / count
+    if method == "covariance":
+        variances += _excess(lineup, products - repeats * averaged_products, count) / count
+    elif method == "inflated":
+        variances *= np.where(np.outer(zero_one, zero_one), 1.25, 2.0)
+    elif method == "blocks":
+        if rows is not None and rows.groups is not None:
+            by_group = _deviations(lineup, lambda view: view.units)
+            variances = np.maximum(variances, between(_spread(by_group)[1]) / by_group.shape[2])
+        variances *= 1.5
+    if method != "holdout":
+        variances += _opening(lineup, units_of(lineup.difference(0, 0)), zero_one)
+    # A difference that is constant up to rounding has no variance to speak of.
+    rounding = (1e-12 * np.abs(lineup.estimates).max()) ** 2
+    return Pairs(np.where(variances > rounding, variances, np.nan), averaged_products / count, count)
