@@ -1,0 +1,117 @@
+"""The lab's one entry point."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+from foldwise._designs import Design, kfold
+from foldwise._errors import FoldwiseError, unknown
+from foldwise._inference.choose import find_method
+from foldwise._inputs import check_count, check_level, check_seed
+from foldwise._lab.consistency import consistency_study
+from foldwise._lab.coverage import Question, coverage_study
+from foldwise._lab.dependence import dependence_study
+from foldwise._lab.own import Own
+from foldwise._lab.replicates import Replicates
+from foldwise._lab.scenarios import SETS, find_scenarios
+from foldwise._lab.selection import selection_study
+from foldwise._lab.trial import Scenario
+from foldwise._results.lab import Study
+
+# For each study: the set of scenarios and the replicates that end within a minute.
+_PRESETS = {
+    "coverage": ("quick", 500),
+    "selection": ("selection", 50),
+    "dependence": ("dependence", 1000),
+    "consistency": ("", 200),
+}
+_OWN_REPLICATES = 100
+
+
+def _names(given: str | Iterable[str], what: str) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not names:
+        raise FoldwiseError(f"{what} is empty. Name at least one, or leave it out.")
+    return names
+
+
+def _refuse(reason: str, **options: Any) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise FoldwiseError(f"{name} has no effect {reason}. Leave it out.")
+
+
+def check_jobs(n_jobs: int | None) -> int | None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise FoldwiseError(f"n_jobs is a number of workers, or -1 for every core; got {n_jobs!r}.")
+    return n_jobs
+
+
+def _question(methods: Any, cv: Any, level: float, scores_only: bool) -> Question:
+    names = _names("auto" if methods is None else methods, "methods")
+    for name in names:
+        find_method(name)
+    if cv is not None and not isinstance(cv, Design | Integral):
+        raise FoldwiseError(f"Cannot draw cv={cv!r} afresh for each sample. Give a number or one of foldwise.designs.")
+    design = kfold(int(cv)) if isinstance(cv, Integral) else cv
+    return Question(list(dict.fromkeys(names)), design, check_level(level), scores_only)
+
+
+def simulate(
+    scenarios: str | Iterable[str] | None = None,
+    *,
+    study: str | None = None,
+    methods: str | Iterable[str] | None = None,
+    cv: Design | int | None = None,
+    level: float = 0.95,
+    scores_only: bool = False,
+    models: Any = None,
+    population: Any = None,
+    n_rows: int | None = None,
+    metric: Any = None,
+    replicates: int | None = None,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Study:
+    """Measure foldwise on samples whose truth is known. With no arguments, a quick coverage study.
+
+    `study` is "coverage", "selection", "dependence" or "consistency"; the selection scenarios
+    imply theirs. `scenarios` are ids, or the sets "quick", "standard" (48 scenarios, made up of
+    "design", "confirmation" and "late"), "time", "selection" and "dependence". Each of `methods` gets
+    the design that it needs, unless `cv` gives one. `scores_only` hides all but the fold scores.
+
+    For your own scenario give `models` and `metric` as for `evaluate`, and a `population`: a table
+    (X, y) or (X, y, groups), from which samples of `n_rows` are drawn with replacement, or a function
+    (rng, n_rows) that returns such a table. A sample from a table repeats rows, which favours learners
+    that memorise, unless `n_rows` is well below the table's length.
+
+    Every share has Monte Carlo error: about 0.7 points at 1,000 `replicates`. `n_jobs` changes no number.
+
+    >>> import foldwise as fw
+    >>> auto, wald = fw.simulate("ols", methods=["auto", "wald"], replicates=200).rows
+    >>> auto.refit > 0.92 > wald.refit
+    True
+    """
+    own = models is not None or population is not None
+    named = None if scenarios is None else find_scenarios(_names(scenarios, "scenarios"))
+    if study is None:
+        study = "selection" if named and len(named[0].models) > 2 else "coverage"
+    if study not in _PRESETS:
+        raise unknown("study", study, _PRESETS)
+    preset, count = _PRESETS[study]
+    count = check_count((_OWN_REPLICATES if own else count) if replicates is None else replicates, "replicates", 2)
+    plan = Replicates(count, check_seed(random_state), check_jobs(n_jobs), progress)
+    question = _question(methods, cv, level, scores_only)
+    if study in ("dependence", "consistency"):
+        _refuse(f"in the {study} study", methods=methods, cv=cv, scores_only=scores_only or None)
+    if not own:
+        _refuse("on a built-in scenario", n_rows=n_rows, metric=metric)
+    if study == "consistency":
+        _refuse("in the consistency study", scenarios=scenarios, models=models, population=population)
+        return consistency_study(plan)
+    chosen: list[Scenario] = [*(named or (() if own else SETS[preset]))]
+    chosen += [Own.of(models, population, n_rows, metric)] if own else []
+    if study == "dependence":
+        return dependence_study(chosen, plan)
+    return (selection_study if study == "selection" else coverage_study)(chosen, question, plan)

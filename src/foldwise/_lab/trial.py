@@ -1,0 +1,151 @@
+"""A scenario, and a trial of it: one sample, cross-validated, beside the truth that only a simulation knows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy import special
+
+from foldwise._designs import Design, draw, forward, kfold
+from foldwise._errors import FoldwiseError
+from foldwise._lab.learners import Learner
+from foldwise._lab.populations import Population
+from foldwise._metrics.table import METRICS
+from foldwise._plan import UNUSED, Plan, Role
+from foldwise._run import Evidence, Run
+from foldwise._types import Array
+
+
+class Trial(Protocol):
+    """Risks have one entry per model, in the run's order."""
+
+    @property
+    def refit(self) -> Array:
+        """The risks of the models fitted to the whole sample."""
+
+    def cross_validate(self, design: Design) -> tuple[Run, Array]:
+        """The run, and the mean risks of the models fitted to its main splits."""
+
+
+class Scenario(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def tie(self) -> bool:
+        """Whether its two models have the same expected risk."""
+
+    @property
+    def timed(self) -> bool: ...
+
+    @property
+    def yardstick(self) -> Design | None:
+        """The design whose errors give the oracle's width. None stands for that of the first method."""
+
+    def trial(self, rng: np.random.Generator) -> Trial: ...
+
+
+def contrast(risks: Array) -> float:
+    """One model's risk, or the difference of two."""
+    if len(risks) > 2:
+        raise FoldwiseError(f"This study takes one model or two, not {len(risks)}. Use the study 'selection'.")
+    return float(risks[0] - risks[1:].sum())
+
+
+def training_sets(plan: Plan) -> tuple[Array, Array]:
+    """A boolean row for each fit, and each split's fit. The inner folds of nested CV share theirs."""
+    blocks = plan.layout[plan.split_draw]
+    fold = np.arange(plan.n_splits) - plan.split_start[plan.split_draw]
+    trains = (blocks != fold[:, None]) & (blocks != UNUSED)
+    if plan.kind != "nested":
+        return trains, np.arange(plan.n_splits)
+    packed = np.packbits(trains, axis=1)
+    _, first, fit = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    return trains[first], fit
+
+
+def count_fits(plan: Plan) -> int:
+    if plan.kind != "nested":
+        return plan.n_splits
+    inner = plan.role == Role.INNER
+    return int(plan.folds[~inner].sum() + (plan.folds[inner] - 1).sum() // 2)
+
+
+def main_splits(plan: Plan) -> tuple[Array, Array]:
+    """The main splits, and their shares of the rows tested."""
+    assert plan.test_sizes is not None
+    splits = np.flatnonzero(plan.role[plan.split_draw] == Role.MAIN)
+    return splits, plan.test_sizes[splits] / plan.test_sizes[splits].sum()
+
+
+@dataclass(frozen=True)
+class Model:
+    learner: Learner
+    features: tuple[int, ...] | None = None  # None reads them all
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    name: str
+    population: Population
+    models: Mapping[str, Model]
+    metric: str
+    stratify: bool = False
+    tie: bool = False
+
+    @property
+    def timed(self) -> bool:
+        return self.population.persistence is not None
+
+    @property
+    def yardstick(self) -> Design:
+        return forward(5) if self.timed else kfold(10, repeats=5)
+
+    def trial(self, rng: np.random.Generator) -> "SyntheticTrial":
+        return SyntheticTrial(self, rng)
+
+
+class SyntheticTrial:
+    """Each question restarts the random stream, so no answer depends on which others were asked."""
+
+    def __init__(self, scenario: Synthetic, rng: np.random.Generator) -> None:
+        self.scenario = scenario
+        self.X, self.rows = scenario.population.sample(rng)
+        self.seed = int(rng.integers(2**32))
+
+    def _fit(self, model: Model, trains: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Each fit's prediction for every row, and its risk."""
+        assert self.rows.y is not None
+        columns = np.arange(self.X.shape[1]) if model.features is None else np.array(model.features)
+        X = self.X[:, columns]
+        rules = model.learner.fit(X, self.rows.y, trains, rng)
+        risks = self.scenario.population.risks(rules, columns, self.scenario.metric, len(trains), rng)
+        return rules.predict(X[None]), risks
+
+    @cached_property
+    def refit(self) -> Array:
+        everything, rng = np.ones((1, self.rows.count), bool), np.random.default_rng([self.seed, 1])
+        return np.concatenate([self._fit(model, everything, rng)[1] for model in self.scenario.models.values()])
+
+    def _responses(self, predicted: Array) -> dict[str, Array]:
+        if self.rows.classes is None:
+            return {"value": predicted}
+        if self.scenario.metric == "error_rate":
+            return {"label": (predicted > 0).astype(np.int8)}
+        return {"probability": special.expit(predicted)}
+
+    def cross_validate(self, design: Design) -> tuple[Run, Array]:
+        scenario, rng = self.scenario, np.random.default_rng([self.seed, 2])
+        plan = draw(design if scenario.stratify else replace(design, _stratify=False), self.rows, self.seed)
+        trains, fit = training_sets(plan)
+        cells = fit[plan.cell_split], plan.at_cells(np.arange(self.rows.count))
+        splits, shares = main_splits(plan)
+        evidence, fold_risks = {}, []
+        for name, model in scenario.models.items():
+            predicted, risks = self._fit(model, trains, rng)
+            evidence[name] = Evidence(responses=self._responses(predicted[cells]))
+            fold_risks.append(shares @ risks[fit[splits]])
+        run = Run(plan=plan, rows=self.rows, metrics=(METRICS[scenario.metric],), evidence=evidence)
+        return run, np.array(fold_risks)
