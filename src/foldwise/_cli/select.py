@@ -6,8 +6,7 @@ from cyclopts import Parameter
 
 import foldwise as fw
 from foldwise._cli.output import PLAIN, Output
-from foldwise._cli.source import AS_FOUND, Source, numbers
-from foldwise._errors import FoldwiseError
+from foldwise._cli.source import AS_FOUND, Source
 from foldwise._run import Run
 
 
@@ -17,20 +16,13 @@ def _order(run: Run, entries: list[str]) -> list[str]:
     return [name for entry in entries for name in ([entry] if entry in known else map(str.strip, entry.split(",")))]
 
 
-def _range(text: str) -> tuple[float, float]:
-    limits = numbers(text, "--loss-range")
-    if len(limits) != 2:
-        raise FoldwiseError("--loss-range takes the least and the greatest loss possible, such as 0,1.")
-    return limits[0], limits[1]
-
-
 def select(
     *files: str,
     metric: str | None = None,
     method: str = "auto",
     level: float = 0.95,
     simplicity: list[str] | None = None,
-    loss_range: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    loss_range: Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)] = None,
     epsilon: float | None = None,
     random_state: int = 0,
     source: Source = AS_FOUND,
@@ -51,7 +43,7 @@ def select(
     simplicity
         Every model, simplest first, for the one-SE rule: a,b,c, or the option once per model.
     loss_range
-        The least and the greatest loss possible, such as 0,1, for the excess risk bound.
+        The least and the greatest loss possible, such as 0 1, for the excess risk bound.
     epsilon
         Also say how many rows would bring the excess risk bound below this.
     random_state
@@ -64,7 +56,7 @@ def select(
         method=method,
         level=level,
         simplicity=None if simplicity is None else _order(run, simplicity),
-        loss_range=None if loss_range is None else _range(loss_range),
+        loss_range=loss_range,
         epsilon=epsilon,
         random_state=random_state,
     )

@@ -47,7 +47,8 @@ class Lineup:
     @cached_property
     def shortfalls(self) -> Array:
         """How far each candidate lies behind the winner."""
-        return np.abs(self.estimates - self.estimates[self.winner])
+        behind: Array = np.abs(self.estimates - self.estimates[self.winner])
+        return behind
 
     def difference(self, a: int, b: int) -> DifferenceView:
         return DifferenceView(self.views[a], self.views[b])

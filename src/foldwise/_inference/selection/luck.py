@@ -17,7 +17,8 @@ def _cell_units(run: Run) -> Array:
     assert rows is not None
     if run.is_timed:
         times, steps = encode(run.plan.at_cells(rows.time_step), "time")
-        return steps * _TIME_BLOCKS // len(times)
+        blocks: Array = steps * _TIME_BLOCKS // len(times)
+        return blocks
     return run.plan.at_cells(np.arange(rows.count) if rows.groups is None else rows.groups)
 
 

@@ -59,8 +59,8 @@ def _fold_moves(view: View) -> Array:
 def _excess(lineup: Lineup, by_unit: Array, count: int) -> Array:
     plan = lineup.views[0].plan
     moves = count * np.array([_fold_moves(lineup.difference(a, lineup.winner)) for a in range(len(lineup.views))])
-    excess = plan.folds.mean() * (between(moves @ moves.T) - between(by_unit)) / (count * (plan.n_repeats - 1))
-    return np.maximum(excess, 0)
+    excess: Array = np.maximum(between(moves @ moves.T) - between(by_unit), 0)
+    return excess * float(plan.folds.mean()) / (count * (plan.n_repeats - 1))
 
 
 def _opening(lineup: Lineup, units: Units, zero_one: Array) -> Array:
