@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from foldwise._display import percent
 from foldwise._errors import FoldwiseError
 from foldwise._inference.method import quantile
+from foldwise._inference.shapes import wilson
 from foldwise._metrics.base import effective_size
 from foldwise._metrics.table import METRICS
 from foldwise._plots.style import GREY, REFERENCE, SERIES, Key, finish, short
@@ -33,9 +34,8 @@ def _bins(view: ModelView, level: float) -> Iterator[tuple[float, float, float, 
     for place in np.unique(places[shares > 0]):
         inside = places == place
         mean, rate = (float(np.average(values[inside], weights=shares[inside])) for values in (predicted, event))
-        pull = quantile(level) ** 2 / effective_size(np.bincount(unit[inside], shares[inside]))
-        half = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-        yield mean, rate, (rate + pull / 2 - half) / (1 + pull), (rate + pull / 2 + half) / (1 + pull)
+        trials = effective_size(np.bincount(unit[inside], shares[inside]))
+        yield mean, rate, *wilson(min(rate, 1), trials, quantile(level))
 
 
 def calibration(ax: Axes, subject: Subject) -> None:
