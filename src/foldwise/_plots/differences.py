@@ -7,7 +7,8 @@ from dataclasses import replace
 from matplotlib.axes import Axes
 
 from foldwise._plots.forest import MOST_NAMED, Line, forest
-from foldwise._plots.style import GREEN, INK, Key, doubts_key, interval_in_words, short
+from foldwise._plots.style import GREEN, INK, VERMILION, Key, doubts_key, interval_in_words, short
+from foldwise._results.gate import Gate
 from foldwise._results.interval import Comparison, Comparisons
 
 MINUS = "\N{MINUS SIGN}"
@@ -41,6 +42,22 @@ def one_difference(ax: Axes, pair: Comparison) -> None:
     _draw(
         ax, [_named(pair)], pair, replace(pair, a=short(pair.a), b=short(pair.b))._verdict_in_words(), doubts_key(pair)
     )
+
+
+def gate_difference(ax: Axes, gate: Gate) -> None:
+    """The gate has one edge: the margin on the worse side."""
+    pair = gate.comparison
+    is_left = pair._metric.higher_is_better
+    edge = ax.axvline(-gate.margin if is_left else gate.margin, color=VERMILION, linewidth=1.5, linestyle="--")
+    sides = ("right", "left") if is_left else ("left", "right")
+    key: Key = [
+        (ax.axvline(0, color=INK, linewidth=1, zorder=1), "no difference"),
+        (edge, "the margin: a bar wholly {} of it passes, wholly {} of it fails".format(*sides)),
+        *doubts_key(gate),
+    ]
+    title = replace(gate, new=short(gate.new), old=short(gate.old))._verdict_in_words()
+    lines, meanings = [replace(_named(pair), look="plain")], {"plain": interval_in_words([pair])}
+    forest(ax, lines, meanings, title=title, x=f"difference in {pair._metric.label}", more=key)
 
 
 def leading_order(pairs: Comparisons) -> list[str]:

@@ -8,19 +8,25 @@ from matplotlib.axes import Axes
 from foldwise._errors import FoldwiseError, unknown
 from foldwise._inference.summary import summarize
 from foldwise._plots.calibration import calibration
+from foldwise._plots.candidates import candidates
 from foldwise._plots.canvas import new_axes
 from foldwise._plots.consistency import consistency
 from foldwise._plots.coverage import coverage, set_coverage
 from foldwise._plots.cumulative import cumulative
 from foldwise._plots.dependence import dependence
-from foldwise._plots.differences import all_differences, leading_order, one_difference
+from foldwise._plots.differences import all_differences, gate_difference, leading_order, one_difference
 from foldwise._plots.intervals import one_interval, summary_intervals
 from foldwise._plots.roc import roc
+from foldwise._plots.stability import stability
 from foldwise._plots.subgroups import subgroups
 from foldwise._plots.subject import Subject
+from foldwise._plots.tuning import selection_tuning
 from foldwise._results.base import Result
+from foldwise._results.gate import Gate
 from foldwise._results.interval import Comparison, Comparisons, Estimate, Interval
 from foldwise._results.lab import ConsistencyStudy, CoverageStudy, DependenceStudy, SelectionStudy
+from foldwise._results.selection import Selection
+from foldwise._results.stability import Stability
 from foldwise._results.summary import Summary
 from foldwise._run import Run
 
@@ -40,12 +46,15 @@ def _about(estimate: Estimate, *models: str) -> Subject:
     return Subject(estimate._run, estimate._metric, models, estimate.level)
 
 
-# The first figure of each is its default.
+# The first figure of each is its usual one.
 FIGURES: dict[type[Result], Figures] = {
     Summary: {"intervals": summary_intervals, "subgroups": subgroups, **_from_rows(Subject.of_summary)},
     Interval: {"intervals": one_interval, **_from_rows(lambda interval: _about(interval, interval.model))},
     Comparison: {"differences": one_difference, **_from_rows(lambda pair: _about(pair, pair.a, pair.b))},
     Comparisons: {"differences": all_differences, **_from_rows(lambda pairs: _about(pairs[0], *leading_order(pairs)))},
+    Gate: {"differences": gate_difference, **_from_rows(lambda gate: _about(gate.comparison, gate.new, gate.old))},
+    Selection: {"candidates": candidates, "tuning": selection_tuning, **_from_rows(Subject.of_selection)},
+    Stability: {"stability": stability},
     CoverageStudy: {"coverage": coverage},
     SelectionStudy: {"coverage": set_coverage},
     DependenceStudy: {"dependence": dependence},
@@ -53,12 +62,20 @@ FIGURES: dict[type[Result], Figures] = {
 }
 
 
+def _asked_for(result: Result) -> str | None:
+    """The figure that an argument such as `by` or `simplicity` calls for."""
+    if isinstance(result, Summary) and result.subgroups:
+        return "subgroups"
+    return "tuning" if isinstance(result, Selection) and result._simplicity else None
+
+
 def plot(result: Result | Run, *, kind: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw any result, or the summary of a run, and return the matplotlib Axes.
 
     `kind` picks a figure other than the result's own: "roc", "calibration", "cumulative" (the difference
-    in loss over time), or for a summary "intervals" or "subgroups". Without `ax` it makes a figure that
-    pyplot does not know: save it with `.figure.savefig(path)`, or end a notebook's cell with it.
+    in loss over time), "intervals" or "subgroups" of a summary, "candidates" or "tuning" of a selection.
+    Without `ax` it makes a figure that pyplot does not know: save it with `.figure.savefig(path)`, or end a
+    notebook's cell with it.
 
     >>> import foldwise as fw
     >>> fw.plot(fw.from_scores([8, 10, 9, 13, 10])).get_xlabel()
@@ -70,7 +87,7 @@ def plot(result: Result | Run, *, kind: str | None = None, ax: Axes | None = Non
     if figures is None:
         raise FoldwiseError(f"Cannot plot a {type(result).__name__}. Give a run, or a result such as summarize(run).")
     if kind is None:
-        kind = "subgroups" if isinstance(result, Summary) and result.subgroups else next(iter(figures))
+        kind = _asked_for(result) or next(iter(figures))
     if kind not in figures:
         raise unknown("kind", kind, figures)
     if ax is not None and not isinstance(ax, Axes):

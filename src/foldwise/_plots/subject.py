@@ -8,6 +8,7 @@ from itertools import islice
 from foldwise._errors import FoldwiseError
 from foldwise._metrics.base import Metric
 from foldwise._plots.style import short
+from foldwise._results.selection import Selection
 from foldwise._results.summary import Summary, SummaryRow
 from foldwise._run import Run
 from foldwise._view import ModelView
@@ -42,6 +43,11 @@ class Subject:
     def of_summary(cls, summary: Summary) -> "Subject":
         metric = summary._metrics[0]
         return cls(summary._run, metric, tuple(row.model for row in best_first(summary, metric)), summary.level)
+
+    @classmethod
+    def of_selection(cls, selection: Selection) -> "Subject":
+        models = tuple(item.model for item in selection.candidates)
+        return cls(selection._run, selection._metric, models, selection.level)
 
     def predictions(self, metric: Metric, most: int, need: str) -> list[ModelView]:
         """The first models whose predictions give `metric`."""

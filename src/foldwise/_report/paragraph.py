@@ -99,16 +99,15 @@ def _splits(findings: Findings) -> Sentences:
 
 
 def _measures(findings: Findings) -> Sentences:
-    main, *others = metrics = findings.summary._metrics
+    main, *others = findings.summary._metrics
     more = f"; we also report {listing(metric.label for metric in others)}" if others else ""
     yield f"Performance on held-out data was measured by {main.describe()}{more}."
     if not main.built_in:
         yield _gap(f"define {main.label}")
     if findings.run.rows is not None and findings.summary.design.weighted:
         yield f"Scores were weighted by {'exposure' if findings.run.rows.by_exposure else 'sample weights'}."
-    if any(metric.per_fold for metric in metrics) and findings.run.plan.kind in KFOLD_KINDS and findings.intervals:
-        if "pooled-auc" not in (item.code for item in findings.diagnostics):
-            yield "The AUC was computed within each fold and then averaged."
+    if findings.run.plan.kind in KFOLD_KINDS and any(item._metric.per_fold for item in findings.intervals):
+        yield "The AUC was computed within each fold and then averaged."
 
 
 def _method(estimate: Estimate) -> Sentences:
@@ -153,10 +152,14 @@ def _comparisons(findings: Findings) -> Sentences:
             yield f"Two models were called equivalent if the whole interval lay within ±{first.margin:g}."
             yield _gap("justify this margin, and state whether it was set in advance")
     if (selection := findings.selection) is not None:
+        how = {"bootstrap": "a multiplier bootstrap (after Lei 2020)", "holm": "Holm's adjustment over all pairs"}
         yield (
-            f"We report a {percent(findings.summary.level)} confidence set of the models that could be the best "
-            f"(foldwise method {selection.method})."
+            f"A {percent(selection.level)} confidence set of the models that could be the best was formed from the "
+            f"paired differences by {how[selection.adjustment]}."
         )
+        if selection.corrected_estimate is not None:
+            yield "The best score was corrected for selection by a bootstrap (after Tsamardinos et al. 2018)."
+        yield _gap("confirm that these models were fixed before any score was seen, and that none was left out")
 
 
 def _software(findings: Findings) -> Sentences:

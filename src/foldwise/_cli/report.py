@@ -1,0 +1,51 @@
+"""foldwise report"""
+
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import foldwise as fw
+from foldwise._cli.inference import AUTOMATIC, Inference
+from foldwise._cli.output import write
+from foldwise._cli.source import AS_FOUND, Source
+from foldwise._display import inert
+from foldwise._errors import FoldwiseError
+from foldwise._files import check_writable
+
+
+def report(
+    *files: str,
+    metric: list[str] | None = None,
+    margin: float | None = None,
+    output: Annotated[str | None, Parameter(group="Output")] = None,
+    title: Annotated[str | None, Parameter(group="Output")] = None,
+    paragraph: Annotated[bool, Parameter(group="Output")] = False,
+    source: Source = AS_FOUND,
+    inference: Inference = AUTOMATIC,
+) -> None:
+    """Write one HTML page that can be sent as it is, or print a methods paragraph.
+
+    Parameters
+    ----------
+    files
+        A saved run, or a table of results.
+    metric
+        A metric to show, in place of those stored. Repeat it for more; models are compared on the first.
+    margin
+        The smallest difference between models that matters.
+    output
+        The HTML file to write.
+    title
+        The heading of the page.
+    paragraph
+        Print the methods paragraph.
+    """
+    if output is None and not paragraph:
+        raise FoldwiseError("Name the page to write, as in --output report.html, or ask for --paragraph.")
+    if output is not None:
+        check_writable(output, unless=files)
+    run = source.run(files, metric[0] if metric else None)
+    options: dict[str, Any] = {"metric": metric, "margin": margin, **inference.arguments}
+    if output is not None:
+        fw.report(run, output, **options, **({} if title is None else {"title": title}))
+    write(fw.methods_paragraph(run, **options) if paragraph else f"Wrote {inert(str(output))}.")

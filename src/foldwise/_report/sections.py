@@ -1,0 +1,121 @@
+"""The answer of a report, and the tables and figures behind it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from markupsafe import Markup
+
+from foldwise._display import Block, Table, Text, as_html, inert, number
+from foldwise._errors import FoldwiseError, listing
+from foldwise._plots.canvas import inline_svg
+from foldwise._plots.plot import plot
+from foldwise._plots.subject import best_first, value_of
+from foldwise._report.findings import MOST_COMPARED, Findings
+from foldwise._results.base import Result
+from foldwise._results.interval import target_in_words
+from foldwise._results.summary import Summary, SummaryRow
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: list[Markup]
+
+
+def _html(blocks: Sequence[Block]) -> Markup:
+    return Markup(as_html(blocks))  # as_html escapes every text
+
+
+def _figure(result: Result, kind: str) -> list[Markup]:
+    """Nothing, where the evidence does not allow this figure."""
+    try:
+        ax = plot(result, kind=kind)
+    except FoldwiseError:
+        return []
+    label = " ".join(ax.get_title("left").replace(r"\$", "$").split())
+    return [Markup('<figure aria-label="{}">{}</figure>').format(label, Markup(inline_svg(ax)))]
+
+
+def _score(findings: Findings, row: SummaryRow) -> str:
+    if row.interval is not None:
+        return row.interval._sentence(row.model)
+    value = f"{number(value_of(row))}{' in the folds that have a score' if row.partial else ''}"
+    return f"{row.model}, {findings.metric.describe()}: {'undefined' if value_of(row) is None else value}, no interval"
+
+
+def _answer(findings: Findings) -> Iterator[Block]:
+    rows, selection = best_first(findings.summary, findings.metric), findings.selection
+    shown = [row.interval for row in rows if row.interval]
+    if selection is not None:
+        members = [item.model for item in selection.candidates if item.in_set]
+        yield from (*selection._winner(), *selection._set())
+        if len(members) > 1:
+            yield Text(f"Could be the best: {listing(members, MOST_COMPARED)}.")
+        if selection.not_ranked:
+            yield Text(f"Not ranked, for lack of scores: {listing(selection.not_ranked, MOST_COMPARED)}.")
+    elif findings.pairs is not None and len(findings.pairs) == 1:
+        difference, verdict, *more = findings.pairs[0]._answer()
+        assert isinstance(difference, Text)
+        yield from (verdict, replace(difference, role="plain"), *more)
+        yield from (Text(_score(findings, row)) for row in rows)
+    else:
+        if findings.obstacles:
+            yield Text("This evidence cannot say which model is better.", "answer")
+        yield from map(Text, findings.obstacles)
+        for row in rows[:MOST_COMPARED]:
+            yield Text(_score(findings, row), "plain" if findings.obstacles else "answer")
+    if shown:
+        yield Text(f"About: {target_in_words(shown[0].target, findings.run, len(rows) > 1)}.", "note")
+
+
+def answer(findings: Findings) -> Markup:
+    return _html(list(_answer(findings)))
+
+
+def _performance(summary: Summary) -> Iterator[Markup]:
+    whole = replace(summary, subgroups=())
+    for metric in summary._metrics:
+        _, *table = whole._intervals(metric)
+        if any(row.metric == metric.name for row in summary.rows):
+            yield Markup("<h3>{}</h3>").format(inert(metric.describe()))
+            yield _html(table)
+            if metric is summary._metrics[0]:
+                yield from _figure(whole, "intervals")
+    yield _html(summary._about())
+
+
+def _subgroups(summary: Summary) -> Iterator[Markup]:
+    for metric in summary._metrics if summary.subgroups else ():
+        yield Markup("<h3>{}</h3>").format(inert(metric.describe()))
+        yield _html([block for block in replace(summary, rows=())._intervals(metric) if isinstance(block, Table)])
+        if metric is summary._metrics[0]:
+            yield from _figure(summary, "subgroups")
+
+
+def _details(result: Result | None, kind: str) -> list[Markup]:
+    """A result without the design, which has its own section."""
+    if result is None:
+        return []
+    body = [block for block in result._body() if not (isinstance(block, Text) and block.text.startswith("Design:"))]
+    return [_html(body), *_figure(result, kind)]
+
+
+def sections(findings: Findings) -> list[Section]:
+    """Those that have anything to show."""
+    summary, pairs = findings.summary, findings.pairs
+    place = {row.model: rank for rank, row in enumerate(best_first(summary, findings.metric))}
+    names = [metric.name for metric in summary._metrics]
+    rows = sorted(summary.rows, key=lambda row: (names.index(row.metric), place.get(row.model, len(place))))
+    summary = replace(summary, rows=tuple(rows))
+    differences = _details(pairs[0] if pairs is not None and len(pairs) == 1 else pairs, "differences")
+    parts = {
+        "How good is each model?" if len(summary) > 1 else "How good is the model?": list(_performance(summary)),
+        "Which could be the best?": _details(findings.selection, "candidates"),
+        "Do the models differ?": differences,
+        "Subgroups": list(_subgroups(summary)),
+        "Discrimination": _figure(summary, "roc"),
+        "Calibration": _figure(summary, "calibration"),
+        "Over time": _figure(summary, "cumulative"),
+        "The fold scores, described": [_html([*summary._descriptions(), *summary._overlap()])],
+    }
+    return [Section(title, found) for title, found in parts.items() if found]
