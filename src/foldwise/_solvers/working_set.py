@@ -1,0 +1,82 @@
+"""A path over many columns: solve a few penalties on the likely columns, then check the rest in one product."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from foldwise._solvers.families import Response
+from foldwise._solvers.newton import solve_columns
+from foldwise._types import Array
+
+LARGEST_GRAM = 2500
+_MOST_CELLS_MADE_DENSE = 2**21
+_PENALTIES_AT_ONCE = 8
+_FEWEST_CANDIDATES = 100
+
+
+def solve_path(
+    columns: Any, response: Response, l1: Array, l2: Array, start: Array, tolerance: float
+) -> tuple[Array, Array, Array]:
+    """As `solve_columns`, but first returns the columns that were used. The others have zeros throughout."""
+    if len(start) <= _FEWEST_CANDIDATES or not l1.all():
+        used = np.arange(len(start))
+        return used, *solve_columns(_in_best_form(columns), response, l1, l2, start, tolerance)
+    pieces = list(_pieces(columns, response, l1, l2, start, tolerance))
+    used = np.unique(np.concatenate([working for working, _, _ in pieces]))
+    path, k = np.zeros((len(l1), len(used))), 0
+    for working, piece, _ in pieces:
+        path[k : k + len(piece), np.searchsorted(used, working)] = piece
+        k += len(piece)
+    return used, path, np.concatenate([converged for _, _, converged in pieces])
+
+
+def _in_best_form(columns: Any) -> Any:
+    size, rows = columns.shape
+    if sparse.issparse(columns):
+        is_small = size <= LARGEST_GRAM and size * rows <= _MOST_CELLS_MADE_DENSE
+        return columns.toarray() if is_small else columns
+    return columns if size <= LARGEST_GRAM else sparse.csr_array(columns)
+
+
+def _pieces(
+    columns: Any, response: Response, l1: Array, l2: Array, start: Array, tolerance: float
+) -> Iterator[tuple[Array, Array, Array]]:
+    beta, k = start.copy(), 0
+    urgency = np.abs(columns @ response.residuals(beta @ columns))
+    required = beta != 0
+    while k < len(l1):
+        working = _working_set(required, urgency)
+        some = slice(k, None if len(working) == len(beta) else k + _PENALTIES_AT_ONCE)
+        block = _in_best_form(columns[working])
+        piece, converged = solve_columns(block, response, l1[some], l2[some], beta[working], tolerance)
+        if len(working) == len(beta):
+            yield working, piece, converged
+            return
+        slopes = response.residuals(piece @ block) @ columns.T
+        urgency = np.abs(slopes[-1] + (slopes[-1] - slopes[0]) / 2)  # where the slopes are heading
+        slopes[:, working] = 0
+        missed = np.abs(slopes, out=slopes).max(axis=1) > l1[some] * (1 + tolerance)
+        good = int(missed.argmax()) if missed.any() else len(piece)
+        beta[working] = piece[min(good, len(piece) - 1)]
+        if good:
+            yield working, piece[:good], converged[:good]
+            required = beta != 0
+        else:  # the set only grows until a penalty is solved, so that this ends
+            required[working] = True
+        if good < len(piece):
+            urgency = np.maximum(urgency, slopes[good])
+            required[slopes[good].argmax()] = True
+        k += good
+
+
+def _working_set(required: Array, urgency: Array) -> Array:
+    """The intercept, the required columns, and the most urgent others."""
+    count = int(np.count_nonzero(required))
+    size = count + max(_FEWEST_CANDIDATES, count // 2)
+    if size >= len(required):
+        return np.arange(len(required))
+    rank = np.where(required, np.inf, urgency)
+    rank[0] = np.inf
+    return np.sort(np.argpartition(rank, -size)[-size:])

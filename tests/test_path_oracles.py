@@ -1,0 +1,66 @@
+"""The path against stored runs of cv.glmnet, through the public call with its default settings."""
+
+import numpy as np
+import pytest
+from support import close, oracle
+
+import foldwise as fw
+
+CASES = ["gaussian", "gaussian_low_noise", "gaussian_wide", "binomial", "poisson"]
+# Our metric for each of glmnet's, and the factor by which glmnet's is larger.
+BINOMIAL_METRICS = {
+    "deviance": (None, 1),
+    "class": ("error_rate", 1),
+    "mse": ("brier", 2),
+    "auc": ("roc_auc", 1),
+    "mae": (fw.metrics.loss(lambda y, p: np.abs(y - p), name="miss", needs="probability"), 2),
+}
+
+
+def runs(grid):
+    return [
+        pytest.param(case, table, settings, output, id=f"{case}-{index}")
+        for case in CASES
+        for table, _, stored in [oracle(f"glmnet_{case}")]
+        for index, (settings, output) in enumerate(stored)
+        if settings["grid"] == grid and settings["intercept"] and settings["grouped"]
+    ]
+
+
+def fitted(table, settings, lambdas):
+    measure = settings["type_measure"]
+    metric, factor = BINOMIAL_METRICS[measure] if settings["family"] == "binomial" else (measure, 1)
+    path = fw.elastic_net_path(
+        table.filter(like="x"),
+        table["y"],
+        family=settings["family"],
+        l1_ratio=settings["alpha"],
+        lambdas=lambdas,
+        standardize=settings["standardize"],
+        cv=[(np.flatnonzero(table["fold"] != k), np.flatnonzero(table["fold"] == k)) for k in range(1, 6)],
+        metric=metric,
+    )
+    return path, factor
+
+
+@pytest.mark.parametrize(("case", "table", "settings", "output"), runs("given"))
+def test_a_given_grid_matches_glmnet(case, table, settings, output):
+    path, factor = fitted(table, settings, output["lambda"])
+    assert factor * path.mean == close(output["cvm"], 1e-6)
+    assert factor * path.naive_se == close(output["cvsd"], 1e-6)
+    assert (path.lambda_min, path.lambda_1se) == (output["lambda_min"], output["lambda_1se"])
+    assert path.nonzero.tolist() == output["nzero"]
+    assert path.coefficients() == close(output["coef_min"], 1e-6)
+    assert path.coefficients("1se") == close(output["coef_1se"], 1e-6)
+
+
+@pytest.mark.parametrize(("case", "table", "settings", "output"), runs("auto"))
+def test_the_automatic_grid_matches_glmnet(case, table, settings, output):
+    path, _ = fitted(table, settings, None)
+    assert path.lambdas == pytest.approx(output["lambda"], rel=1e-9)
+    assert path.coefficients(output["lambda_min"]) == close(output["coef_min"], 1e-6)
+    # On its own grid glmnet interpolates between each fold's penalties; foldwise fits them all exactly.
+    assert path.mean == close(fitted(table, settings, output["lambda"])[0].mean, 1e-8)
+    if settings["alpha"] == 1 and case != "gaussian_low_noise":
+        assert path.mean == pytest.approx(output["cvm"], rel=0.0125 if case == "gaussian_wide" else 0.0011)
+    assert path.lambda_1se == pytest.approx(output["lambda_1se"])
