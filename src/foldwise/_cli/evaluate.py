@@ -1,5 +1,6 @@
 """foldwise evaluate"""
 
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -75,6 +76,9 @@ def evaluate(
     by: Annotated[str | None, Parameter(group="Data")] = None,
     random_state: int = 0,
     n_jobs: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: str | None = None,
+    fast: Annotated[bool, Parameter(negative="--no-fast")] = True,
     on_failure: Literal["raise", "drop"] = "raise",
     save: Annotated[str | None, Parameter(group="Output")] = None,
     data: Data = NO_DATA,
@@ -109,11 +113,18 @@ def evaluate(
         Seeds the folds and the models.
     n_jobs
         Workers; -1 for every core. It changes no number.
+    scheduler
+        The address of a Dask scheduler, such as tcp://127.0.0.1:8786. The fits run on its workers.
+    checkpoint
+        A folder that keeps finished fits. After a crash, the same command goes on from there.
+    fast
+        Linear models share work between folds, exactly. With --no-fast each fold gets a fit of its own.
     on_failure
         With drop, a model whose fit fails is left out.
     save
         Save the run to this file, by custom NAME.foldwise.
     """
+    from foldwise._engine.cluster import connected
     from foldwise._inference.choose import find_method
 
     check_level(inference.level)
@@ -125,18 +136,21 @@ def evaluate(
     models, features = _models(table, model, task, metric)
     roles = dict(table.roles)
     subgroups = roles.pop("by", None)
-    run = fw.evaluate(
-        models,
-        features,
-        table.target,
-        metric=metric,
-        cv=cv,
-        pos_label=pos_label,
-        random_state=random_state,
-        n_jobs=n_jobs,
-        on_failure=on_failure,
-        **roles,
-    )
+    with nullcontext() if scheduler is None else connected(scheduler):
+        run = fw.evaluate(
+            models,
+            features,
+            table.target,
+            metric=metric,
+            cv=cv,
+            pos_label=pos_label,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            fast=fast,
+            checkpoint=checkpoint,
+            on_failure=on_failure,
+            **roles,
+        )
     if save is not None:
         fw.save(run, save)
     alone = Inference(level=inference.level) if method and method.paired_only else inference

@@ -54,6 +54,8 @@ def prepared(features: pl.DataFrame) -> pl.DataFrame:
 def _preparation(features: pl.DataFrame) -> Any:
     numeric = [index for index, kind in enumerate(features.dtypes) if kind.is_numeric()]
     text = [index for index in range(features.width) if index not in numeric]
+    if not text and not features.fill_nan(None).null_count().sum_horizontal().item():
+        return StandardScaler()  # with nothing to fill or encode, a linear model gets its fast refits
     fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     encode = OneHotEncoder(handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False)
     return ColumnTransformer([("numbers", make_pipeline(fill, StandardScaler()), numeric), ("text", encode, text)])

@@ -1,8 +1,10 @@
 """What foldwise needs to know about a scikit-learn estimator, through public names only."""
 
 import inspect
+import re
 from collections import Counter
 from collections.abc import Mapping
+from textwrap import shorten
 from typing import Any
 
 from sklearn import get_config
@@ -51,6 +53,13 @@ def name_models(models: Any) -> dict[str, Any]:
                 "Pass an estimator, a list of them or a dict of them by name."
             )
     return named
+
+
+def describe(estimator: Any) -> str:
+    """Its steps and the settings that are not defaults, on one line."""
+    steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
+    text = re.sub(r" at 0x[0-9a-fA-F]+", "", " + ".join(map(repr, steps)))
+    return shorten(text, 300, placeholder=" ...")
 
 
 def _tags(estimator: Any) -> Any:

@@ -9,19 +9,22 @@ from typing import Any, Literal
 from sklearn.exceptions import ConvergenceWarning
 
 from foldwise._diagnostics import Diagnostic, distinct
+from foldwise._engine.checkpoint import Checkpoint
 from foldwise._engine.data import check_data
 from foldwise._engine.duplicates import duplicated_rows
-from foldwise._engine.estimators import are_classifiers, name_models
-from foldwise._engine.fits import Batch, assemble
+from foldwise._engine.estimators import are_classifiers, describe, name_models
+from foldwise._engine.fast.refit import Route, refit_fast
+from foldwise._engine.fits import Caught, Work, one_thread
 from foldwise._engine.folds import make_plan
 from foldwise._engine.learner import Learner
+from foldwise._engine.outcome import Outcome
 from foldwise._engine.replay import is_fitted_search, replay
 from foldwise._engine.schedule import run_fits
 from foldwise._engine.scorers import choose_metrics
 from foldwise._errors import FoldwiseError, FoldwiseWarning, unknown
 from foldwise._inputs import check_seed, vector
 from foldwise._provenance import provenance
-from foldwise._run import Run
+from foldwise._run import Evidence, Run
 from foldwise._view import with_metrics_checked
 
 
@@ -59,16 +62,20 @@ def evaluate(
     rows. `random_state` seeds the folds and every estimator that has no seed, so `n_jobs` changes no
     number. `on_failure="drop"` leaves out a model whose fit fails anywhere, and records why.
 
+    Linear and logistic models share work between folds, exactly; `fast=False` fits each fold with the
+    estimator itself, and `run.provenance["fits"]` says which happened. `checkpoint` is a folder that keeps
+    finished fits, so that the same call resumes after a crash. Inside `joblib.parallel_config(backend="dask")`
+    the fits run on the cluster.
+
     >>> import foldwise as fw
     >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.linear_model import RidgeCV
     >>> fw.interval(fw.evaluate(RidgeCV(), *load_diabetes(return_X_y=True))).method
     'covariance'
     """
-    if on_failure not in ("raise", "drop"):
-        raise unknown("on_failure", on_failure, ["raise", "drop"])
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise FoldwiseError(f"n_jobs is a number of workers, or -1 for every core; got {n_jobs!r}.")
+    _check_settings(on_failure, n_jobs, fast)
+    if checkpoint is not None and random_state is None:
+        raise FoldwiseError("With random_state=None no later call could resume the checkpoint. Give it a number.")
     seed, doubts = check_seed(random_state), []
     if is_fitted_search(models):
         search = replay(models, vector(y, "y"))
@@ -89,40 +96,45 @@ def evaluate(
     metrics = choose_metrics(metric, data.rows)
     plan, plan_doubts = make_plan(cv, data.X, data.y, data.rows, seed)
     learners = [Learner(name, model, metrics, data.rows) for name, model in named.items()]
-    batches = run_fits(
-        learners,
-        data,
-        plan,
-        random_state=seed,
-        n_jobs=n_jobs,
-        progress=progress,
-        stop_on_failure=on_failure == "raise",
-    )
-    failures = _failures(batches, on_failure)
-    kept = [learner for learner in learners if learner.name not in failures]
-    for learner in kept:
-        doubts += [*learner.diagnostics, *_pass_on_warnings(learner.name, batches[learner.name])]
+    work = Work(learners, data, plan, seed)
+    store = None if checkpoint is None else Checkpoint(checkpoint, work, metrics)
+    outcomes = [Outcome(plan, len(work.fits)) for _ in learners]
+    with one_thread("blas"):  # its rounding depends on the number of threads, and workers have one each
+        routes = refit_fast(work, outcomes) if fast else [Route(reason="fast=False was given")] * len(learners)
+        run_fits(work, outcomes, store, n_jobs=n_jobs, progress=progress, stop_on_failure=on_failure == "raise")
+    failures = _failures(dict(zip(named, outcomes, strict=True)), on_failure)
+    evidence, fits = {}, {}
+    for learner, outcome, route in zip(learners, outcomes, routes, strict=True):
+        if learner.name not in failures:
+            doubts += [*learner.diagnostics, *_pass_on_warnings(learner.name, outcome.warnings)]
+            evidence[learner.name] = Evidence(responses=outcome.responses, scores=outcome.scores)
+            fits[learner.name] = {"estimator": describe(learner.estimator), "fits": len(work.fits), **route.record()}
     doubts += [Diagnostic("failed-fit", f"{why} The model is left out.") for why in failures.values()]
     run = Run(
         plan=plan,
         rows=data.rows,
         metrics=metrics,
-        evidence={learner.name: assemble(plan, batches.pop(learner.name)) for learner in kept},
+        evidence=evidence,
         diagnostics=distinct(doubts, plan_doubts, duplicated_rows(data)),
         failures=failures,
-        provenance=provenance("evaluate", "scikit-learn", random_state=seed),
+        provenance=provenance("evaluate", "scikit-learn", random_state=seed, fits=fits),
     )
     return with_metrics_checked(run)
 
 
-def _failures(batches: Mapping[str, list[Batch]], on_failure: str) -> dict[str, str]:
+def _check_settings(on_failure: str, n_jobs: object, fast: object) -> None:
+    if on_failure not in ("raise", "drop"):
+        raise unknown("on_failure", on_failure, ["raise", "drop"])
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise FoldwiseError(f"n_jobs is a number of workers, or -1 for every core; got {n_jobs!r}.")
+    if fast not in (True, False):
+        raise FoldwiseError(f"fast is True or False; got {fast!r}.")
+
+
+def _failures(outcomes: Mapping[str, Outcome], on_failure: str) -> dict[str, str]:
     """Why each dropped model failed. A model is never scored on the folds that it survived."""
-    failed = {
-        name: failure
-        for name, done in batches.items()
-        if (failure := next((batch.failure for batch in done if batch.failure), None))
-    }
-    if failed and (on_failure == "raise" or len(failed) == len(batches)):
+    failed = {name: outcome.failure for name, outcome in outcomes.items() if outcome.failure}
+    if failed and (on_failure == "raise" or len(failed) == len(outcomes)):
         first = next(iter(failed.values()))
         remedy = "Mend the model or the data" + (", or use on_failure='drop'." if on_failure == "raise" else ".")
         raise FoldwiseError(f"{first.message} {remedy}") from first.cause
@@ -131,10 +143,10 @@ def _failures(batches: Mapping[str, list[Batch]], on_failure: str) -> dict[str, 
     return {name: failure.message for name, failure in failed.items()}
 
 
-def _pass_on_warnings(model: str, batches: list[Batch]) -> list[Diagnostic]:
+def _pass_on_warnings(model: str, raised: list[Caught]) -> list[Diagnostic]:
     """Each kind of warning once, not once per fit."""
     caught: dict[tuple[type[Warning], str], str] = {}
-    for category, message in (warning for batch in batches for warning in batch.warnings):
+    for category, message in raised:
         caught.setdefault((category, message[:30]), message)
     for (category, _), message in caught.items():
         warnings.warn_explicit(message, category, f"<model {model!r}>", 0)

@@ -1,86 +1,141 @@
-"""The fits that a plan needs, running a batch of them, and putting their results in cell order."""
+"""The fits that a plan needs, and running a batch of them with the real estimator."""
 
+import sys
+import time
+import traceback
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
+from joblib import parallel_config
+from sklearn import config_context, get_config
+from threadpoolctl import ThreadpoolController
 
 from foldwise._engine.data import Dataset
 from foldwise._engine.learner import Learner, Tested
 from foldwise._plan import Plan, Role
-from foldwise._run import Evidence
+from foldwise._types import Array
 
 _SEED_LIMIT = 2**31 - 1000  # room for an offset per part of an estimator
 
+Caught: TypeAlias = tuple[type[Warning], str]
+
 
 @dataclass(frozen=True)
-class Fit:
-    """One training set, with every split that it serves."""
+class Fits:
+    """The distinct training sets. In nested CV, inner fold l of fold k and inner fold k of fold l share one."""
 
-    splits: tuple[int, ...]
-    seed: int
+    of_split: Array  # -1 for the slot that tests no row
+    # One entry per fit.
+    split: Array
+    twin: Array  # the other split that it serves, or `split` again
+    seed: Array
+
+    def __len__(self) -> int:
+        return len(self.split)
 
 
-def fits_of(plan: Plan, random_state: int) -> list[Fit]:
-    """In nested CV, inner fold l of fold k and inner fold k of fold l share one fit."""
-    seeds = np.random.default_rng([random_state, 1]).integers(_SEED_LIMIT, size=plan.n_splits).tolist()
-    served: dict[object, list[int]] = {}
-    for split, draw in enumerate(plan.split_draw.tolist()):
-        key: object = split
-        if plan.role[draw] == Role.INNER:
-            left_out = frozenset({int(plan.outer_fold[draw]), split - int(plan.split_start[draw])})
-            if len(left_out) == 1:
-                continue
-            key = (int(plan.repeat[draw]), left_out)
-        served.setdefault(key, []).append(split)
-    return [Fit(tuple(splits), seeds[splits[0]]) for splits in served.values()]
+def fits_of(plan: Plan, random_state: int) -> Fits:
+    splits, draw = np.arange(plan.n_splits), plan.split_draw
+    inner = plan.role[draw] == Role.INNER
+    fold, outer = splits - plan.split_start[draw], plan.outer_fold[draw]
+    twin = splits.copy()
+    # The inner draws of a repeat lie together, in the order of their outer folds.
+    twin[inner] = plan.split_start[(draw - outer + fold)[inner]] + outer[inner]
+    first = np.flatnonzero(~inner | (splits < twin))
+    of_split = np.full(plan.n_splits, -1)
+    of_split[first] = of_split[twin[first]] = np.arange(len(first))
+    seeds = np.random.default_rng([random_state, 1]).integers(_SEED_LIMIT, size=plan.n_splits)
+    return Fits(of_split, first, twin[first], seeds[first])
+
+
+@dataclass(frozen=True)
+class Task:
+    model: int  # its position among the learners
+    fits: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Failure:
+    fit: int
     message: str  # names the model and the fold
     cause: Exception
 
 
 @dataclass(frozen=True)
 class Batch:
-    """What some fits of one model gave. A failure ends the batch."""
+    """What a task gave. A failure ends it."""
 
+    task: Task
     tested: dict[int, Tested]  # by split
-    warnings: list[tuple[type[Warning], str]]
+    warnings: list[Caught]
     failure: Failure | None = None
+    seconds: float = 0.0
 
 
-def run_batch(learner: Learner, data: Dataset, plan: Plan, fits: Sequence[Fit]) -> Batch:
-    tested, failure = {}, None
-    with warnings.catch_warnings(record=True) as caught:
-        for fit in fits:
-            try:
-                train = plan.train_rows(fit.splits[0])
-                fitted = learner.fit(data, train, fit.seed)
-                for split in fit.splits:
-                    tested[split] = learner.test(fitted, data, train, plan.test_rows(split))
-            except Exception as error:
-                cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0].rstrip('.')}"
-                where = plan.name_split(fit.splits[0])
-                failure = Failure(f"Model {learner.name!r} failed in {where}: {cause}.", error)
-                break
-    return Batch(tested, list(dict.fromkeys((item.category, str(item.message)) for item in caught)), failure)
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> Any:
+    """Finding the pools takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
 
 
-def assemble(plan: Plan, batches: Iterable[Batch]) -> Evidence:
-    """The evidence of one model. It keeps the kinds of response that every fit gave."""
-    tested = {split: result for batch in batches for split, result in batch.tested.items()}
-    first = next(iter(tested.values()))
-    responses = {}
-    for kind, example in first.responses.items():
-        if all(kind in result.responses for result in tested.values()):
-            responses[kind] = np.empty((plan.n_cells, *example.shape[1:]), example.dtype)
-            for split, result in tested.items():
-                responses[kind][plan.split_cells[split]] = result.responses[kind]
-    scores = {name: np.full(plan.n_splits, np.nan) for name in first.scores}
-    for split, result in tested.items():
-        for name, score in result.scores.items():
-            scores[name][split] = score
-    return Evidence(responses=responses, scores=scores)
+def one_thread(user_api: str | None = None) -> Any:
+    """A context that limits the pools of "blas", or all of them."""
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api=user_api)
+
+
+@contextmanager
+def catching_warnings() -> Iterator[list[Caught]]:
+    """Fills the list on leaving. The user's filters act later, so that they act alike wherever a fit ran."""
+    kept: list[Caught] = []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield kept
+    kept += dict.fromkeys((item.category, str(item.message)) for item in caught)
+
+
+class Work:
+    """All that a worker needs for any task. Not a dataclass, which Dask would take apart."""
+
+    def __init__(self, learners: Sequence[Learner], data: Dataset, plan: Plan, random_state: int) -> None:
+        self.learners, self.data, self.plan = learners, data, plan
+        self.fits = fits_of(plan, random_state)
+        self._config = get_config()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"plan": replace(self.plan)}  # without its cached arrays, which are many times its size
+
+    def run(self, task: Task) -> Batch:
+        learner, plan, fits = self.learners[task.model], self.plan, self.fits
+        tested, failure, started = {}, None, time.perf_counter()
+        with catching_warnings() as caught:
+            for fit in task.fits:
+                first = int(fits.split[fit])
+                try:
+                    train = plan.train_rows(first)
+                    fitted = learner.fit(self.data, train, int(fits.seed[fit]))
+                    for split in sorted({first, int(fits.twin[fit])}):
+                        tested[split] = learner.test(fitted, self.data, train, plan.test_rows(split))
+                except Exception as error:
+                    cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0].rstrip('.')}"
+                    message = f"Model {learner.name!r} failed in {plan.name_split(first)}: {cause}."
+                    failure = Failure(fit, message, error)
+                    break
+        return Batch(task, tested, caught, failure, time.perf_counter() - started)
+
+    def run_beside_others(self, task: Task) -> Batch:
+        """On one core, whatever the estimator's own `n_jobs`, and with the settings of the calling process."""
+        with one_thread(), parallel_config(backend="sequential"), config_context(**self._config):
+            return self.run(task)
+
+
+def run_on_worker(work: Work, task: Task) -> Batch:
+    """A failure's cause goes back as text: pickling loses a traceback, and not every exception survives it."""
+    batch = work.run_beside_others(task)
+    if batch.failure is None:
+        return batch
+    cause = RuntimeError("On a worker:\n" + "".join(traceback.format_exception(batch.failure.cause)))
+    return replace(batch, failure=replace(batch.failure, cause=cause))

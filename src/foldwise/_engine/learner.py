@@ -4,6 +4,7 @@ import copy
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,13 +38,20 @@ class Learner:
         self.wants_scores = any(metric.needs == "score" for metric in metrics)
         self.diagnostics = tuple(self._doubts(rows))
         self._refuse_missing_responses(metrics)
-        # Copied together, so that the copies of the unseeded parts are at hand. Unpickling our own
-        # bytes is several times faster than `clone`.
+        # Copied together, so that the copies of the unseeded parts are at hand.
         self._template = (self.estimator, estimators.unseeded_parts(self.estimator))
+
+    @cached_property
+    def _pickled(self) -> bytes | None:
+        """Unpickling our own bytes is several times faster than `clone`."""
         try:
-            self._pickled: bytes | None = pickle.dumps(self._template)
+            return pickle.dumps(self._template)
         except (pickle.PicklingError, AttributeError, TypeError):
-            self._pickled = None
+            return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The bytes stay here: they may name a class of this `__main__`, which a worker cannot import."""
+        return {name: value for name, value in dict(vars(self)).items() if name != "_pickled"}
 
     def _doubts(self, rows: Rows) -> list[Diagnostic]:
         doubts = []
