@@ -53,10 +53,10 @@ def assert_same(run, reference, tolerance):
             np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
 
 
-def both_ways(model, X, y, tolerance=1e-8, cv=3, **options):
+def both_ways(model, X, y, tolerance=None, cv=3, **options):
     """The fast run, once it is shown to equal the general one."""
     run, general = (fw.evaluate(model, X, y, cv=cv, fast=fast, **options) for fast in (True, False))
-    assert_same(run, general, 1e-6 if is_classifier(model) else tolerance)
+    assert_same(run, general, (1e-6 if run.rows.classes else 1e-8) if tolerance is None else tolerance)
     return run
 
 
@@ -74,8 +74,7 @@ def test_every_learner_equals_its_estimator(model, weights):
         "divided": make_pipeline(StandardScaler(with_mean=False), model),
         "through zero": clone(model).set_params(fit_intercept=False),
     }
-    tolerance = 1e-6 if is_classifier(model) else 1e-8
-    assert_all_fast(both_ways(models, *data_for(model), tolerance, sample_weight=weights, groups=np.arange(N) // 3))
+    assert_all_fast(both_ways(models, *data_for(model), sample_weight=weights, groups=np.arange(N) // 3))
 
 
 @every_learner
@@ -216,7 +215,7 @@ HARD_CASES = [
 def test_hard_cases_are_exact_or_left_to_the_estimator(model, case):
     for seed, form in enumerate([model, scaled(model)]):
         X, y = harden(case, *data_for(model, 45, seed=seed), np.random.default_rng(seed))
-        both_ways(form, X, y, 1e-6 if case == "huge mean" or hasattr(model, "selection") else 1e-8)
+        both_ways(form, X, y, 1e-6 if case == "huge mean" or hasattr(model, "selection") else None)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from foldwise._engine.learner import Learner
 from foldwise._types import Array
 
 _WIDEST_GAP = 1e-3  # in relative loss
-_FARTHEST = 0.02  # between the predictions, relative to their size; losses can agree while rankings do not
+_FARTHEST = 0.02  # between the predictions, relative to their size; losses can agree while labels or ranks do not
+_ROUNDING = 1e-14
 _MOST_ROWS = 5000
 _STOPS_SHORT = "its own tol or max_iter stops short of the optimum"
 
@@ -33,12 +34,12 @@ def probe(work: Work, learner: Learner, matrix: Matrix, fit: int, coefficients: 
     exact, y, weights = matrix.design[rows] @ coefficients, matrix.y[rows], weights[rows] / weights[rows].mean()
     if classify:
         losses, real_losses = (weights * np.logaddexp(0, (1 - 2 * y) * scores) for scores in (exact, real))
-        size = exact.std()
+        gap = real - exact
+        near = gap.std() <= _FARTHEST * exact.std() + _ROUNDING and abs(gap.mean()) <= _FARTHEST * np.abs(exact).mean()
     else:
         exact = in_units_of_y(exact, matrix)
         losses, real_losses = (weights * (y - values) ** 2 for values in (exact, real))
-        size = np.sqrt(losses.mean())
-    near = np.std(real - exact) <= _FARTHEST * size + 1e-12 * np.abs(exact).max()
+        near = np.std(real - exact) <= _FARTHEST * np.sqrt(losses.mean())
     if not (near and _agree(losses, real_losses - losses, ~np.isin(rows, train, kind="table"))):
         raise Declined(_STOPS_SHORT)
     return caught
