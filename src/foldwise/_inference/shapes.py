@@ -10,9 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise._inference.method import Limits, quantile, symmetric
+from foldwise._metrics.base import effective_size
 from foldwise._types import Array
 from foldwise._view import Units, View
 
+_SMALL_SAMPLE = 30  # rows; found by simulation
 _LARGEST_LOG_RATIO = 50.0  # keeps a hopeless interval finite
 
 
@@ -47,6 +49,8 @@ def proportion(view: View, units: Units, variance: float, level: float) -> Limit
     trials = spread * span**2 / variance if varies else units.size
     if not view.is_zero_one:
         trials = min(trials, view.parts[0].trials(share))
+    elif (weights := view.run.cell_weights) is not None:  # the heaviest rows may all be right by luck
+        trials = min(trials, effective_size(weights) / view.plan.n_repeats)
     low, high = wilson(share, trials, quantile(level, units.count - 1))
     if not varies:  # no spread was seen: report the one that the interval implies
         middle = (low + high) / 2
@@ -89,7 +93,21 @@ def is_positive_loss(view: View) -> bool:
     return plain_mean and view.mean > 0 and view.values.min() >= 0
 
 
+def _small_sample_factor(view: View) -> float:
+    """Influence values are a first-order account, and understate the variance of a small sample.
+
+    Two-class AUC and the differences of bounded metrics have floors of their own.
+    """
+    metric, sample = view.metric, view.parts[0].sample
+    if metric.influence is None or sample is None or (view.is_difference and metric.trials is not None):
+        return 1.0
+    if metric.per_fold and sample.positive is not None:
+        return 1.0
+    return 1 + _SMALL_SAMPLE / view.deviations.shape[1]
+
+
 def shaped(view: View, units: Units, variance: float, level: float) -> Limits:
+    variance *= _small_sample_factor(view)
     if view.is_difference:
         return _difference(view, units, variance, level)
     if view.is_zero_one or view.metric.trials is not None:
