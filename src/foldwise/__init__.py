@@ -33,7 +33,9 @@ if _typing.TYPE_CHECKING:
     from foldwise._results.interval import Comparison as Comparison
     from foldwise._results.interval import Comparisons as Comparisons
     from foldwise._results.interval import Interval as Interval
+    from foldwise._results.path import ElasticNetPath as ElasticNetPath
     from foldwise._results.selection import Selection as Selection
+    from foldwise._results.stability import Stability as Stability
     from foldwise._results.summary import Summary as Summary
     from foldwise._run import Run as Run
     from foldwise._stability import stability as stability
@@ -62,10 +64,12 @@ _HOMES = {
     "select": "_inference.selection.select",
     "Selection": "_results.selection",
     "stability": "_stability",
+    "Stability": "_results.stability",
     "gate": "_inference.gate",
     "Gate": "_results.gate",
     "export": "_io.export",
     "elastic_net_path": "_path.fit",
+    "ElasticNetPath": "_results.path",
     "ElasticNetPathCV": "_path.estimator",
     "simulate": "_lab.simulate",
     "plot": "_plots.plot",

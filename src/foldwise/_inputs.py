@@ -36,6 +36,14 @@ def check_seed(random_state: object) -> int:
     return check_count(random_state, "random_state", 0)
 
 
+def check_jobs(n_jobs: object) -> int | None:
+    if n_jobs is None:
+        return None
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise FoldwiseError(f"n_jobs is a number of workers, or -1 for every core; got {n_jobs!r}.")
+    return int(n_jobs)
+
+
 def check_margin(margin: object) -> float:
     if not isinstance(margin, Real) or not 0 <= float(margin) < math.inf:
         raise FoldwiseError(

@@ -90,6 +90,7 @@ class Run(Displayed):
             return self.metrics[0]
         stored = {entry.name: entry for entry in self.metrics}
         if isinstance(metric, str):
+            metric = self.provenance.get("metric_names", {}).get(metric, metric)  # as a file spelled it
             if metric in stored or metric.removeprefix("neg_") in stored:
                 return stored.get(metric) or stored[metric.removeprefix("neg_")]
             if find(metric) is None:
@@ -176,6 +177,10 @@ class Run(Displayed):
             text += ", weighted by exposure" if self.rows.by_exposure else ", weighted"
         return text
 
+    def understood(self) -> list[Block]:
+        """How a file was read, if the run came from one."""
+        return [Text(str(self.provenance["understood"]), "note")] if "understood" in self.provenance else []
+
     def _blocks(self) -> list[Block]:
         def kept(evidence: Evidence) -> str:
             levels = {
@@ -188,6 +193,7 @@ class Run(Displayed):
 
         return [
             Text(f"A run of {counted(len(self.models), 'model')}: {self.describe()}.", "answer"),
+            *self.understood(),
             Text(f"Metrics: {listing(metric.name for metric in self.metrics)}."),
             Table(["model", "evidence"], [[name, kept(entry)] for name, entry in self.evidence.items()], 2),
             Text("Pass it to summarize, interval, compare or select.", "note"),

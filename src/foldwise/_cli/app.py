@@ -10,6 +10,7 @@ from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
+from foldwise._cli.output import Output
 from foldwise._display import inert
 from foldwise._errors import FoldwiseError, FoldwiseWarning
 
@@ -25,7 +26,6 @@ app = App(
     help="Honest uncertainty in cross-validation.",
     version=lambda: version("foldwise"),
     default_parameter=Parameter(negative=()),
-    result_action="return_value",
 )
 for _command in COMMANDS:
     app.command(f"foldwise._cli.{_command}:{_command}", name=_command)
@@ -39,13 +39,21 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     _complain("warning", message)
 
 
+def _run(arguments: Sequence[str] | None) -> int | None:
+    command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    if isinstance(output := bound.arguments.get("output"), Output):  # before any long work
+        output.check([*bound.args, bound.kwargs.get("save"), bound.kwargs.get("checkpoint")])
+    status: int | None = command(*bound.args, **bound.kwargs)
+    return status
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. A command returns its exit status, or None for 0."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             warnings.simplefilter("ignore", FoldwiseWarning)  # the result prints it as a diagnostic
-            status: int | None = app(arguments, exit_on_error=False, print_error=False)
+            status = _run(arguments)
             sys.stdout.flush()
         return status or 0
     except CycloptsError as error:

@@ -16,6 +16,10 @@ class Inference:
     bias: Annotated[bool | None, Parameter(help="For nested: correct the bias.", negative="--no-bias")] = None
     lags: Annotated[int | None, Parameter(help="For hac.")] = None
     horizon: Annotated[int | None, Parameter(help="For diebold_mariano: the forecast horizon.")] = None
+    loss_range: Annotated[
+        tuple[float, float] | None,
+        Parameter(help="For hoeffding and bernstein: the least and greatest loss possible.", allow_leading_hyphen=True),
+    ] = None
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -65,7 +65,8 @@ def wrong(sample: Sample) -> Array:
 def probability_of_truth(sample: Sample) -> Array:
     if sample.predicted.ndim == 1:
         return np.where(sample.y == sample.positive, sample.predicted, 1 - sample.predicted)
-    return np.take_along_axis(sample.predicted, sample.y[:, None], axis=1).ravel()
+    chosen: Array = sample.predicted[np.arange(len(sample.y)), sample.y]
+    return chosen
 
 
 def log_loss(sample: Sample, smallest: float = SMALLEST_PROBABILITY) -> Array:

@@ -124,6 +124,7 @@ class Summary(Result):
         name, metric = key if isinstance(key, tuple) else (key, self._metrics[0].name)
         model = self._run.find_model(name)
         rows = {row.metric: row for row in self.rows if row.model == model}
+        metric = metric if metric in rows else self._run.find_metric(metric).name
         if metric not in rows:
             raise unknown("metric", metric, rows)
         return rows[metric]
@@ -194,4 +195,4 @@ class Summary(Result):
 
     def _body(self) -> list[Block]:
         intervals = [block for metric in self._metrics for block in self._intervals(metric)]
-        return [*intervals, *self._about(), *self._descriptions(), *self._overlap()]
+        return [*intervals, *self._run.understood(), *self._about(), *self._descriptions(), *self._overlap()]

@@ -10,6 +10,7 @@ from foldwise._plan import KFOLD_KINDS, Role
 from foldwise._view import View
 
 _MEASURED = "its coverage is measured by simulation, not proved"
+ZERO_ONE_INFLATION, DIFFERENCE_INFLATION, _INFLATION = 1.25, 2.0, 1.5
 _CURVE_FACTOR = 0.8  # the step from 90% of the rows to all, as a share of that from 80% to 90%
 
 
@@ -34,7 +35,7 @@ def covariance_variance(view: View) -> float:
 
 def inflated_variance(view: View) -> float:
     """One run cannot show the covariance, so a factor found by simulation stands in for it."""
-    factor = 1.25 if view.is_zero_one else 2.0 if view.is_difference else 1.5
+    factor = ZERO_ONE_INFLATION if view.is_zero_one else DIFFERENCE_INFLATION if view.is_difference else _INFLATION
     return factor * view.units.spread / view.units.count
 
 

@@ -12,8 +12,8 @@ from foldwise._inputs import check_count, encode
 from foldwise._types import Array
 from foldwise._view import Units, View
 
-_BLOCKS = 10
-_BLOCK_INFLATION = 1.5  # found by simulation
+TIME_BLOCKS = 10
+BLOCK_INFLATION = 1.5  # found by simulation
 
 
 def _steps(view: View) -> Array:
@@ -26,15 +26,15 @@ def time_blocks(view: View) -> Units:
     """The tested period cut into ten stretches, as the independent units."""
     steps = _steps(view)
     count = int(steps.max()) + 1
-    sizes = [len(block) for block in np.array_split(np.arange(count), _BLOCKS)]
-    return view.units_by(np.repeat(np.arange(_BLOCKS), sizes)[steps])
+    sizes = [len(block) for block in np.array_split(np.arange(count), TIME_BLOCKS)]
+    return view.units_by(np.repeat(np.arange(TIME_BLOCKS), sizes)[steps])
 
 
 def _blocks(view: View, level: float) -> Limits:
     units = time_blocks(view)
-    variance = _BLOCK_INFLATION * units.spread / units.count
+    variance = BLOCK_INFLATION * units.spread / units.count
     if view.run.rows is not None and view.run.rows.groups is not None:  # dependent both ways: take the worse
-        variance = max(variance, _BLOCK_INFLATION * view.units.spread / view.units.count)
+        variance = max(variance, BLOCK_INFLATION * view.units.spread / view.units.count)
     return shaped(view, units, variance, level)
 
 
