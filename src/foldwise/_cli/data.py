@@ -1,13 +1,18 @@
 """The table that a command fits models to, and the roles of its columns."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
-from foldwise._errors import FoldwiseError, unknown
-from foldwise._io.tables import read_data_table
+from foldwise._cli.file_format import FileFormat
+from foldwise._errors import FoldwiseError, listing
+from foldwise._io import table as tidy
+from foldwise._io.data_table import index_columns, open_data_table, typed_columns
+from foldwise._io.options import Options
 
 _MOST_GUESSED_CLASSES = 10
 
@@ -28,30 +33,19 @@ class Table:
         return len(values) == 2 or (are_codes and len(values) <= _MOST_GUESSED_CLASSES)
 
 
-def _example(name: str) -> pl.DataFrame:
+def _example(name: str) -> tidy.Table:
     from sklearn import datasets
 
     bunch = datasets.load_diabetes(scaled=False) if name == "diabetes" else datasets.load_breast_cancer()
     target = bunch.target if name == "diabetes" else bunch.target_names[bunch.target]
     features = pl.DataFrame(bunch.data, schema=[str(column) for column in bunch.feature_names], orient="row")
-    return features.with_columns(target=pl.Series(target))
-
-
-def _column(frame: pl.DataFrame, name: str, source: str) -> pl.Series:
-    if name not in frame.columns:
-        raise unknown("column", name, frame.columns)
-    column = frame[name].fill_nan(None) if frame[name].dtype.is_float() else frame[name]
-    if column.has_nulls():
-        raise FoldwiseError(
-            f"Column {name!r} of {source} has {column.null_count():,} missing value(s), the first in data row "
-            f"{column.is_null().arg_true()[0] + 1}. Fill them in or remove those rows."
-        )
-    return column
+    frame = features.with_columns(target=pl.Series(target))
+    return tidy.Table(f"the example {name}", frame, np.arange(frame.height) + 1)
 
 
 @Parameter(name="*", group="Data")
 @dataclass(frozen=True, kw_only=True)
-class Data:
+class Data(FileFormat):
     example: Annotated[
         Literal["diabetes", "breast-cancer"] | None,
         Parameter(help="A data set from scikit-learn, in place of a file."),
@@ -60,31 +54,32 @@ class Data:
     groups: Annotated[str | None, Parameter(help="A column of ids whose rows stay together, such as patients.")] = None
     weights: Annotated[str | None, Parameter(help="A column of weights, for the fit and the score.")] = None
     drop: Annotated[list[str] | None, Parameter(help="A column that is no feature. Repeat it for more.")] = None
+    categorical: Annotated[
+        list[str] | None, Parameter(help="A column of categories that look like numbers. Repeat it for more.")
+    ] = None
 
     def load(self, file: str | None, keep: tuple[str, ...] = (), **roles: str | None) -> Table:
         """`roles` name more columns with a job of their own. They are no features, except those in `keep`."""
         if (file is None) == (self.example is None):
             raise FoldwiseError("Give either a table with --target, or --example diabetes.")
-        frame = _example(self.example or "") if file is None else read_data_table(file)
+        options = Options.of({entry.name: getattr(self, entry.name) for entry in fields(FileFormat)})
+        table = _example(self.example or "") if file is None else open_data_table(file, options)
         target = self.target or ("target" if self.example else None)
         if target is None:
-            raise FoldwiseError(f"Name the column to predict with --target. The columns: {', '.join(frame.columns)}.")
-        source = file or f"the example {self.example}"
-        named = {"groups": self.groups, "sample_weight": self.weights} | roles
-        columns = {role: _column(frame, name, source) for role, name in named.items() if name is not None}
-        for name in self.drop or ():
-            if name not in frame.columns:
-                raise unknown("column", name, frame.columns)
-        truth = _column(frame, target, source)
-        used = {
-            target,
-            *(self.drop or ()),
-            *(column.name for role, column in columns.items() if role not in keep),
-        }
-        features = frame.select(frame[name] for name in frame.columns if name not in used)
-        if not features.width or not features.height:
-            raise FoldwiseError(f"{source} has no rows, or no column is left as a feature. Give a fuller table.")
-        return Table(features, truth, {role: column.to_numpy() for role, column in columns.items()})
+            raise FoldwiseError(f"Name the column to predict with --target. The columns: {listing(table.columns)}.")
+        named = {"target": target, "groups": self.groups, "sample_weight": self.weights} | roles
+        columns = {role: table.column(name) for role, name in named.items() if name is not None}
+        left_out = {*map(table.column, self.drop or ()), *index_columns(table)}
+        table = table.without(left_out - set(columns.values()))
+        table = typed_columns(table, set(map(table.column, self.categorical or ())), columns.get("groups"))
+        values = {role: table.filled(column) for role, column in columns.items()}
+        used = left_out | {column for role, column in columns.items() if role not in keep}
+        features = table.without(used & set(table.columns)).frame
+        if not features.width:
+            raise FoldwiseError(f"No column of {table.name} is left as a feature. Give a fuller table.")
+        for note in table.notes:
+            warnings.warn(note.message, stacklevel=2)
+        return Table(features, values.pop("target"), {role: column.to_numpy() for role, column in values.items()})
 
 
 NO_DATA = Data()

@@ -1,14 +1,30 @@
 """Where a command's run comes from: files, or scores typed on the command line."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from itertools import takewhile
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import foldwise as fw
+from foldwise._cli.file_format import FileFormat
 from foldwise._errors import FoldwiseError
+from foldwise._io.options import NAMES, SCHEMES, Options
 from foldwise._run import Run
+
+_TYPED = ("metric", "folds", "repeats", "test_sizes", "test_fraction", "higher_is_better")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".md", ".foldwise")
+
+
+def _column(does: str) -> Parameter:
+    return Parameter(help=f"The column that {does}.", group="Columns")
+
+
+def _is_path(word: str) -> bool:
+    """A mistyped file should be reported as one, and a folder may share a model's name."""
+    return word == "-" or word.lower().endswith(_SUFFIXES) or (os.path.exists(word) and not os.path.isdir(word))
 
 
 def numbers(text: str, option: str) -> list[float]:
@@ -20,7 +36,7 @@ def numbers(text: str, option: str) -> list[float]:
 
 @Parameter(name="*", group="Source")
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class Source(FileFormat):
     scores: Annotated[
         list[str] | None,
         Parameter(
@@ -36,16 +52,55 @@ class Source:
         bool | None,
         Parameter(help="The direction of a metric that foldwise does not know.", negative="--lower-is-better"),
     ] = None
+    scheme: Annotated[str | None, Parameter(help=f"How the splits were drawn: {', '.join(SCHEMES)}.")] = None
+    percent: Annotated[bool | None, Parameter(help="The scores run from 0 to 100.", negative="--no-percent")] = None
+    ddof: Annotated[int | None, Parameter(help="A published SD divides by the folds less this: 0 or 1.")] = None
+    pos_label: Annotated[str | None, Parameter(help="The positive class.")] = None
+    classes: Annotated[str | None, Parameter(help="All the classes, such as bird,cat,dog.")] = None
+    dataset: Annotated[str | None, Parameter(help="The data set to read, in a file of several.")] = None
+    where: Annotated[list[str] | None, Parameter(help="Read only the rows with COLUMN=VALUE.")] = None
+    layout: Annotated[str | None, Parameter(help="Such as long, wide, predictions or losses.")] = None
+    model: Annotated[list[str] | None, _column("names the model. Repeat it if several do")] = None
+    fold: Annotated[str | None, _column("names the fold")] = None
+    repeat: Annotated[str | None, _column("names the repeat")] = None
+    row: Annotated[str | None, _column("holds each row's id")] = None
+    target: Annotated[str | None, _column("holds the true values")] = None
+    predictions: Annotated[list[str] | None, _column("holds predictions. Repeat it for more")] = None
+    values: Annotated[list[str] | None, _column("holds scores or losses. Repeat it for more")] = None
+    groups: Annotated[str | None, _column("holds the ids of rows that belong together, such as patients")] = None
+    time: Annotated[str | None, _column("orders the rows in time")] = None
+    weights: Annotated[str | None, _column("holds weights")] = None
+    drop: Annotated[list[str] | None, _column("is to be left out. Repeat it for more")] = None
 
     def split(self, words: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
         """The files, and the names of models that follow them."""
-        count = 0 if self.scores else 1
+        count = 0 if self.scores else 1 + len(list(takewhile(_is_path, words[1:])))
         return words[:count], words[count:]
 
     def run(self, files: Sequence[str], metric: str | None) -> Run:
+        return self.run_by(files, metric, None)[0]
+
+    def run_by(self, files: Sequence[str], metric: str | None, by: str | None) -> tuple[Run, Any]:
+        """The run, and the labels in the column `by`."""
         if bool(files) == bool(self.scores):
             raise FoldwiseError("Give either a file or --scores, as in --scores 8,10,9,13,10.")
-        return self._typed(metric) if self.scores else fw.read(files[0])
+        options = Options.of(self._options() | {"metric": metric}, by)
+        if self.scores:
+            options.refuse([name for name in (*NAMES, "by") if name not in _TYPED], "--scores", "only fold scores")
+            return self._typed(metric), None
+        from foldwise._io.read import read_with_subgroups  # typed scores need no polars
+
+        return read_with_subgroups(list(files), options)
+
+    def _options(self) -> dict[str, Any]:
+        if odd := [entry for entry in self.where or () if "=" not in entry]:
+            raise FoldwiseError(f"--where takes COLUMN=VALUE, such as iter=0; got {odd[0]!r}.")
+        return {name: value for name, value in vars(self).items() if name in NAMES} | {
+            "sample_weight": self.weights,
+            "test_sizes": self.test_sizes and numbers(self.test_sizes, "--test-sizes"),
+            "classes": self.classes and self.classes.split(","),
+            "where": dict(entry.split("=", 1) for entry in self.where or ()),
+        }
 
     def _typed(self, metric: str | None) -> Run:
         entries = [entry.rpartition("=") for entry in self.scores or ()]

@@ -50,22 +50,30 @@ def from_predictions(
     """
     truth = vector(y, "y")
     metrics = () if metric is None else resolve_all(metric)
-    columns = _columns(predictions, classes, truth)
     lines = check_rows(len(truth), groups=groups, time=time, sample_weight=sample_weight)
-    if classes is not None or pos_label is not None or _has_classes(truth, columns, metrics):
-        lines = with_classes(lines, truth, pos_label, classes)
-        responses = class_responses(columns, lines, metrics)
-    else:
-        lines = replace(lines, y=numbers(truth, "y"))
-        responses = {name: {"value": numbers(array, _of(name), len(truth))} for name, array in columns.items()}
+    lines, responses = responses_of(truth, _columns(predictions, classes, truth), lines, metrics, classes, pos_label)
     labels = Labels(fold=fold, repeat=repeat, row=row, n_rows=n_rows)
     return run_of_responses(lines, labels, responses, metrics)
+
+
+def responses_of(
+    truth: Array, columns: Mapping[str, Array], lines: Rows, metrics: tuple[Metric, ...], classes: Any, pos_label: Any
+) -> tuple[Rows, dict[str, dict[str, Array]]]:
+    """The lines with their truth, and each model's predictions by kind."""
+    if classes is not None or pos_label is not None or _has_classes(truth, columns, metrics):
+        lines = with_classes(lines, truth, pos_label, classes)
+        return lines, class_responses(columns, lines)
+    values = {name: {"value": numbers(array, _of(name), len(truth))} for name, array in columns.items()}
+    return replace(lines, y=numbers(truth, "y")), values
 
 
 def run_of_responses(
     lines: Rows, labels: Labels, responses: Mapping[str, Mapping[str, Array]], metrics: tuple[Metric, ...]
 ) -> Run:
-    """The run of checked responses, by model and kind, that lie line by line."""
+    """The run of responses, by model and kind, that lie line by line. A kind that `metrics` cannot use is refused."""
+    if lines.classes is not None:
+        for name, kinds in responses.items():
+            _check_kind(name, kinds, metrics)
     cells = arrange(lines, labels)
     metrics = metrics or resolve_all(_default_metric(responses))
     run = Run(
@@ -174,22 +182,17 @@ def _vector_responses(array: Array, lines: Rows, name: str, beside_probabilities
     return {"label": labels, "score": (labels == lines.positive).astype(np.float64)}
 
 
-def class_responses(
-    columns: Mapping[str, Array], lines: Rows, metrics: tuple[Metric, ...]
-) -> dict[str, dict[str, Array]]:
-    """Tell, for each model, which kind of prediction it gave, and refuse a kind that `metrics` cannot use."""
+def class_responses(columns: Mapping[str, Array], lines: Rows) -> dict[str, dict[str, Array]]:
+    """Tell, for each model, which kind of prediction it gave."""
     fractions = any(
         array.ndim == 1 and array.dtype.kind == "f" and ((array > 0) & (array < 1)).any() for array in columns.values()
     )
-    responses = {
+    return {
         name: _matrix_responses(finite(array, _of(name)), lines, name)
         if array.ndim == 2
         else _vector_responses(array, lines, name, fractions)
         for name, array in columns.items()
     }
-    for name, kinds in responses.items():
-        _check_kind(name, kinds, metrics)
-    return responses
 
 
 def _check_kind(name: str, kinds: Mapping[str, Array], metrics: tuple[Metric, ...]) -> None:

@@ -1,0 +1,152 @@
+"""Which fold and repeat each row of a home-made table of scores belongs to."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise._diagnostics import Diagnostic
+from foldwise._errors import FoldwiseError, listing
+from foldwise._io.metric_names import metric_in
+from foldwise._io.options import Options
+from foldwise._io.roles import CONFUSION_COUNTS, column_for, is_bookkeeping, named_for, stated_columns
+from foldwise._io.splits import Design, Split, names_a_fold, scheme_of, split_of
+from foldwise._io.table import Table
+
+_TIME_ORDER = re.compile(r"(window|origin|cutoff|slice|backtest).*|(train|test|val)(ing)?(start|end|from|until)(date)?")
+_TEST_SIZE = re.compile(r"(n|num)(test|val|valid)(rows|samples)?|(test|val|valid|fold)(n|size|rows|samples)")
+_ONE_PER_REPEAT = re.compile(r".*(seed|state|rep).*")
+_TUNED = re.compile(r"alpha|lambda|c|k|gamma|lr|learningrate|penalty|mtry|cp|.*depth|n(estimators|neighbors)|param.*")
+
+
+@dataclass(frozen=True)
+class FoldColumns:
+    fold: str | None
+    repeat: str | None
+
+
+def _holds_fold_labels(table: Table, column: str) -> bool:
+    if table.is_numeric(column) or table[column].dtype.is_nested():
+        return False
+    labels = table.distinct(column)
+    return 2 * sum(map(names_a_fold, labels)) > len(labels) > 1
+
+
+def fold_columns(table: Table, options: Options) -> FoldColumns:
+    """By name, or else by labels such as "Fold 1"."""
+    fold, repeat = column_for(table, "fold", options), column_for(table, "repeat", options)
+    free = [column for column in table.columns if column not in stated_columns(table, options)]
+    fold = fold or next((column for column in free if _holds_fold_labels(table, column)), None)
+    if not options.repeat:  # a constant seed or run number tells nothing apart
+        repeats = [name for name in named_for(table, "repeat") if name in free and name != fold]
+        repeat = next((name for name in repeats if table[name].n_unique() > 1), None)
+    if fold and repeat and not options.repeat and table[repeat].n_unique() == table.frame.n_unique([fold, repeat]):
+        one_to_one = table[repeat].n_unique() >= table[fold].n_unique()
+        repeat = None if one_to_one else repeat  # a seed per fit
+    return FoldColumns(fold, repeat)
+
+
+def without_unlabelled_summary(table: Table, columns: Sequence[str]) -> Table:
+    """A grid saved without its index still ends in the mean and the SD of the rows above."""
+    values = np.column_stack([table.numbers(column) for column in columns])
+    if len(values) < 4 or not np.isfinite(values).all() or np.abs(values).max() > 1e100:
+        return table
+    digits = max(len(np.format_float_positional(value).partition(".")[2]) for value in values[-2:].flat)
+    rounding = 1.01 * 10.0 ** -min(digits, 9)
+
+    def equals(row: int, statistic: np.ndarray) -> bool:
+        return bool((np.abs(values[row] - statistic) <= rounding).all())
+
+    folds, most = values[:-2], values[:-1]
+    if equals(-2, folds.mean(axis=0)) and any(equals(-1, folds.std(axis=0, ddof=ddof)) for ddof in (0, 1)):
+        count, what = 2, "two rows equal the mean and SD"
+    elif equals(-1, most.mean(axis=0)) and np.prod(np.minimum(rounding / (most.std(axis=0) + rounding), 1)) < 1e-3:
+        count, what = 1, "row equals the mean"
+    else:
+        return table
+    if not np.ptp(values[:-count], axis=0).any():
+        return table
+    message = f"The last {what} of the rows above, and so no fold. If that is chance, add a column of fold labels."
+    return table.where(np.arange(len(values)) < len(values) - count).noting(Diagnostic("summary-rows", message))
+
+
+def guess_fold(table: Table, free: Sequence[str], models: Sequence[str]) -> tuple[Table, str | None]:
+    """Without a column named for it, a lone counter holds the fold."""
+    counters = [column for column in free if table.counts_up(column) and not metric_in(column)]
+    named = [column for column in counters if column not in table.unnamed and not is_bookkeeping(column)]
+    if tuned := [column for column in free if _TUNED.fullmatch(table.keys[column]) and table[column].n_unique() > 1]:
+        raise FoldwiseError(
+            f"{table.name} has no column of folds, and its rows look like the means of different {tuned[0]!r}. "
+            "Save the score of every fold, or name their column with fold=."
+        )
+    if len(named) > 1:
+        raise FoldwiseError(
+            f"{table.name}: the columns {listing(map(repr, named))} count something. Name their roles with fold=, "
+            "repeat= and model=."
+        )
+    if named and table[named[0]].n_unique() == max(Counter(models).values()):
+        message = f"The column {named[0]!r} is taken to number the folds. Confirm it, or name another, with fold=."
+        return table.noting(Diagnostic("assumed-columns", message)), named[0]
+    per_model = max(Counter(models).values())
+    restarting = (name for name in counters if name in table.unnamed and table[name].n_unique() < table.height)
+    whole_index = (name for name in counters if name in table.unnamed and table[name].n_unique() == per_model)
+    return table, next(restarting, None) or next(whole_index, None)
+
+
+def splits_of(table: Table, found: FoldColumns, series: Sequence[object]) -> list[Split]:
+    """Without any label, the rows of each of `series` are the folds in order."""
+    if found.fold:
+        repeats = table.labels(found.repeat) if found.repeat else [None] * table.height
+        return list(map(split_of, table.labels(found.fold), repeats))
+    repeat_labels = table.labels(found.repeat) if found.repeat else [""] * table.height
+    keys, seen, splits = list(zip(series, repeat_labels, strict=True)), Counter[object](), []
+    if found.repeat and len(set(keys)) == len(keys):
+        return list(map(split_of, repeat_labels))
+    for key in keys:
+        seen[key] += 1
+        splits.append(split_of(str(seen[key]), key[1]))
+    if len(set(seen.values())) > 1:
+        raise FoldwiseError(
+            f"{table.name} has no column of folds, and its models have different numbers of rows. Add one, or name "
+            "it with fold=."
+        )
+    return splits
+
+
+def folds_in_title(title: str) -> int | None:
+    found = re.search(r"\b(\d{1,4})[ -]?folds?\b", title, re.IGNORECASE)
+    return (found and int(found[1])) or None
+
+
+def _test_sizes(table: Table, splits: Sequence[Split]) -> dict[Split, int] | None:
+    counts = [table.find(name) for name in CONFUSION_COUNTS]
+    stated = [column for column, name in table.keys.items() if _TEST_SIZE.fullmatch(name)]
+    columns = [column for column in (stated[:1] or (counts if all(counts) else [])) if column]
+    if not columns or not all(table.is_whole(column) and not table[column].has_nulls() for column in columns):
+        return None
+    sizes = np.sum([table.numbers(column) for column in columns], axis=0).astype(int).tolist()
+    by_split: dict[Split, int] = {}
+    for row, (split, size) in enumerate(zip(splits, sizes, strict=True)):
+        if by_split.setdefault(split, size) != size:
+            raise FoldwiseError(
+                f"{table.place(row)}: this fold tests {size} rows, but {by_split[split]} for an earlier model, so "
+                f"the models cannot be paired. Score them on the same folds, or pass drop={columns[0]!r}."
+            )
+    return by_split
+
+
+def design_of(table: Table, found: FoldColumns, splits: Sequence[Split]) -> Design:
+    count = len(set(splits))
+    if any(_TIME_ORDER.fullmatch(name) for name in table.keys.values()):
+        scheme = "forward"
+    elif found.fold is None:
+        is_means = found.repeat and not splits[0][0] and _ONE_PER_REPEAT.fullmatch(table.keys[found.repeat])
+        scheme = "repeat-means" if is_means else "splits"
+    else:
+        labels = table.distinct(found.fold)
+        says_fold = "fold" in f"{found.fold} {labels[0]}".lower()
+        scheme = scheme_of(labels) if says_fold or scheme_of(labels) != "folds" else "splits"
+    folds = folds_in_title(table.title)
+    return Design(scheme, folds if folds and count % folds == 0 else None, test_sizes=_test_sizes(table, splits))

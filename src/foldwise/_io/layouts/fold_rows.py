@@ -1,0 +1,169 @@
+"""Home-made tables with a fold in each row: long (a column per metric) or wide (a column per model)."""
+
+from collections.abc import Sequence
+
+from foldwise._diagnostics import Diagnostic
+from foldwise._errors import FoldwiseError, listing
+from foldwise._io.layouts.candidates import labels_and_settings, model_names, settings_among, varying
+from foldwise._io.layouts.fold_labels import (
+    FoldColumns,
+    design_of,
+    fold_columns,
+    guess_fold,
+    splits_of,
+    without_unlabelled_summary,
+)
+from foldwise._io.limits import MOST_FOLD_SCORES, check_limit
+from foldwise._io.metric_names import metric_in
+from foldwise._io.options import Options
+from foldwise._io.roles import column_for, is_bookkeeping, model_columns, named_for
+from foldwise._io.scores import Column, Scores, gather, one_spelling
+from foldwise._io.splits import Split
+from foldwise._io.stated import UNNAMED
+from foldwise._io.table import Table, words
+
+_PLAIN_WORDS = {"score", "scores", "test", "val", "cv", "value", "0"}
+_ACROSS_MODELS = {"mean", "average", "avg", "diff", "difference", "delta", "total"}
+
+
+def metric_of_title(table: Table, *more: str | None) -> str:
+    found = (metric_in(text) for text in (table.title, *more) if text)
+    return next((name.written for name in found if name), UNNAMED)
+
+
+def _free(table: Table, options: Options, found: FoldColumns) -> list[str]:
+    taken = (found.fold, found.repeat, *model_columns(table, options), *named_for(table, "repeat"))
+    return [column for column in table.columns if column not in taken]
+
+
+def _score_columns(table: Table, free: Sequence[str], options: Options) -> list[str]:
+    """Those named for a metric, and others with fractions. Only failing those, whole numbers."""
+    if options.values:
+        return [table.column(name) for name in options.values]
+    usable = [name for name in free if not is_bookkeeping(name) and name not in named_for(table, "row")]
+    numeric = [name for name in usable if table.holds_numbers(name) and not table.counts_up(name)]
+    if any(name not in table.unnamed for name in numeric):
+        numeric = [name for name in numeric if name not in table.unnamed]
+    named = [
+        name for name in usable if metric_in(name) and (table.is_numeric(name) or _starts_with_digits(table, name))
+    ]
+    fractions = [name for name in numeric if not table.is_whole(name)]
+    return [name for name in usable if name in named or name in (fractions if named else numeric)]
+
+
+def _starts_with_digits(table: Table, column: str) -> bool:
+    return any(text[:1].isdigit() or text[:1] == "-" for text in table.texts(column)[:100])
+
+
+def _models_in_names(columns: Sequence[str]) -> list[Column]:
+    """Columns such as ridge_rmse and tree_rmse; none unless every metric comes with a model."""
+    found = {column: name for column in columns if (name := metric_in(column))}
+    if len(found) < 2 or not all(name.model for name in found.values()):
+        return []
+    spelled: dict[str, str] = {}
+    return [
+        Column(column, spelled.setdefault(name.spelling, name.written), name.model or "")
+        for column, name in found.items()
+    ]
+
+
+def _label_columns(table: Table, options: Options, free: Sequence[str]) -> list[str]:
+    """The columns that name the model. Failing a name for it, a lone column of text does."""
+    if stated := model_columns(table, options):
+        return stated
+    texts = [name for name in varying(table, free) if not table.holds_numbers(name) and not metric_in(name)]
+    texts = [name for name in texts if not table[name].dtype.is_temporal() and name not in named_for(table, "metric")]
+    return texts[:1]
+
+
+def is_wide(table: Table, options: Options) -> bool:
+    found = fold_columns(table, options)
+    free = _free(table, options, found)
+    if model_columns(table, options) or (not found.fold and _label_columns(table, options, free)):
+        return False
+    columns = _score_columns(table, free, options)
+    if _models_in_names(columns):
+        return True
+    names_metric = any((name := metric_in(column)) and not name.model for column in columns)
+    is_plain = len(columns) == 1 and (columns[0] in table.unnamed or set(words(columns[0])) <= _PLAIN_WORDS)
+    has_keys = found.fold is not None and len(set(splits_of(table, found, ()))) < table.height
+    return not names_metric and not is_plain and not (has_keys and column_for(table, "metric", options) is None)
+
+
+def _labelled(
+    table: Table, options: Options, columns: Sequence[str], series: Sequence[object]
+) -> tuple[Table, FoldColumns, list[Split]]:
+    found = fold_columns(table, options)
+    if not columns:
+        raise FoldwiseError(
+            f"{table.name} has no column of scores among {listing(map(repr, table.columns), 8)}. "
+            "Name it with values=; for predictions, name the truth with target=."
+        )
+    if not (found.fold or found.repeat):
+        free = [name for name in _free(table, options, found) if name not in columns]
+        table, fold = guess_fold(table, free, series)
+        found = FoldColumns(fold, None)
+        if len(set(series)) == 1 and (fold is None or fold in table.unnamed):
+            table = without_unlabelled_summary(table, columns)
+    splits = splits_of(table, found, series[: table.height])
+    if len(set(splits)) == 1 and len(set(series)) > 1:
+        raise FoldwiseError(
+            f"{table.name} has one value per model, and a mean alone says nothing of its uncertainty. Save the score "
+            "of every fold or, better, each row's out-of-fold prediction."
+        )
+    return table, found, splits
+
+
+def _scores(table: Table, found: FoldColumns, splits: list[Split], columns: list[Column], used: list[str]) -> Scores:
+    taken = {found.fold, found.repeat, *used, *(column.name for column in columns), *table.unnamed}
+    if unused := [name for name in table.columns if name not in taken and table.holds_numbers(name)]:
+        table = table.remarking(f"Not read as scores: {listing(unused, 8)}.")
+    labelled = bool(found.fold or found.repeat)
+    return Scores(table, gather(table, splits, columns), design_of(table, found, splits), labelled)
+
+
+def read_wide(table: Table, options: Options) -> Scores:
+    names = _score_columns(table, _free(table, options, fold_columns(table, options)), options)
+    if not options.values and len(names) > 2:
+        names = [name for name in names if not set(words(name)) <= _ACROSS_MODELS or name != names[-1]]
+    by_metric = column_for(table, "metric", options)
+    series = table.labels(by_metric) if by_metric else [""] * table.height
+    table, found, splits = _labelled(table, options, names, series)
+    metric = table.labels(by_metric) if by_metric else metric_of_title(table, found.fold)
+    columns = _models_in_names(names) or [Column(name, metric, name) for name in names]
+    return _scores(table, found, splits, columns, [])
+
+
+def read_long(table: Table, options: Options) -> Scores:
+    check_limit(table.name, table.height, MOST_FOLD_SCORES, "rows of fold scores", "If they are losses, pass row=.")
+    found = fold_columns(table, options)
+    free = _free(table, options, found)
+    by_metric = column_for(table, "metric", options)
+    labels = model_columns(table, options) if found.fold else _label_columns(table, options, free)
+    names = _score_columns(table, [name for name in free if name not in labels], options)
+    labels, settings = labels_and_settings(table, labels)
+    metrics = table.labels(by_metric) if by_metric else [""] * table.height
+    series = list(zip(model_names(table, labels, settings), metrics, strict=True))
+    table, found, splits = _labelled(table, options, names, series)
+    if found.fold or found.repeat:
+        keys = [name for name in free if name not in (by_metric, found.fold, *labels) and not metric_in(name)]
+        keys = [name for name in keys if name not in map(table.column, options.values)]
+        settings += settings_among(table, keys, series[: table.height], splits)
+        if not labels:
+            labels, settings = labels_and_settings(table, sorted(settings, key=table.is_numeric))
+        if counters := [name for name in settings if table.counts_up(name) and not options.model]:
+            message = f"The column {counters[0]!r} is taken to tell models apart. If it counts repeats, pass repeat=."
+            table = table.noting(Diagnostic("assumed-columns", message))
+    models = one_spelling(model_names(table, labels, settings), splits)
+    names = [name for name in names if name not in settings]
+    if not options.values and len(names) > 1:  # a constant beside real scores is a setting
+        names = [name for name in names if metric_in(name) or table[name].n_unique() > len(set(models))] or names
+    if by_metric:
+        value = column_for(table, "value", options)
+        columns = [
+            Column(value, table.labels(by_metric), models) for value in ([value] if value in names else names[:1])
+        ]
+    else:
+        is_plain = len(names) == 1 and (names[0] in table.unnamed or set(words(names[0])) <= _PLAIN_WORDS)
+        columns = [Column(name, metric_of_title(table) if is_plain else name, models) for name in names]
+    return _scores(table, found, splits, columns, [*labels, *settings])

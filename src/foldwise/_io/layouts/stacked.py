@@ -1,0 +1,85 @@
+"""What the layouts with a line per tested row share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise._errors import FoldwiseError
+from foldwise._io.layouts.candidates import model_names
+from foldwise._io.lines import Lines, Part, check_truth, facts_of, rows_by_model, to_numpy
+from foldwise._io.options import Options
+from foldwise._io.splits import scheme_of
+from foldwise._io.table import Table, whole
+from foldwise._types import Array
+
+
+def finite_numbers(table: Table, column: str) -> Array:
+    numbers = table.numbers(column)
+    table.filled(column)
+    return numbers
+
+
+def predicted(table: Table, column: str) -> Array:
+    """Numbers or class labels."""
+    check_truth(table, column)
+    return to_numpy(table.filled(column))
+
+
+def classes_of(table: Table, truth: str, names: Sequence[str]) -> tuple[Any, ...]:
+    """The classes that columns are named for, as the truth spells them. Some may never occur in it."""
+    seen = whole(table.filled(truth)).unique()
+    labels = {str(label).casefold(): label for label in seen.to_list()}
+    if seen.dtype.is_integer():
+        labels |= {name: int(name) for name in names if name.isdecimal()}
+    return tuple(name if name in labels.values() else labels.get(name.casefold(), name) for name in names)
+
+
+def parts_by_model(
+    table: Table,
+    facts: pl.DataFrame,
+    labels: Sequence[str],
+    settings: Sequence[str],
+    values: Array,
+    guess: Array | None,
+) -> dict[str, Part]:
+    """Cut the lines of a long table into its models."""
+    for column in labels:
+        table.filled(column)
+    parts = {}
+    for first, rows in rows_by_model(table, [*labels, *settings]):
+        one_row = replace(table, frame=table.frame[first], lines=table.lines[first : first + 1])
+        name = model_names(one_row, labels, settings)[0]
+        if name in parts:
+            raise FoldwiseError(f"{table.place(first)}: two models are called {name!r}. Give each a name of its own.")
+        own = facts[rows] if labels or settings else facts
+        parts[name] = Part(table.name, own, values[rows], None if guess is None else guess[rows])
+    return parts
+
+
+def tool_predictions(
+    table: Table,
+    options: Options,
+    roles: Mapping[str, str | None],
+    models: tuple[Sequence[str], Sequence[str]],
+    guess: str | None,
+    probabilities: Mapping[str, str],
+) -> Lines:
+    """As R's tools write them: a prediction, and a probability column for each class, of which the first is the event."""
+    truth, fold = roles["target"], roles["fold"]
+    assert truth is not None
+    check_truth(table, truth)
+    facts, labels = facts_of(table, roles, options), predicted(table, guess) if guess else None
+    classes = classes_of(table, truth, list(probabilities)) or None
+    if classes:
+        matrix = np.column_stack([finite_numbers(table, column) for column in probabilities.values()])
+        parts = parts_by_model(table, facts, *models, matrix, labels)
+    elif labels is not None:
+        parts = parts_by_model(table, facts, *models, labels, None)
+    else:
+        raise FoldwiseError(f"{table.name} has no column of predictions. Save the whole table.")
+    levels = classes or (() if table.is_numeric(truth) else sorted(table[truth].unique().to_list()))
+    scheme = scheme_of(table.distinct(fold)) if fold else "folds"
+    return Lines(table, parts, classes=classes, positive=levels[0] if len(levels) == 2 else None, scheme=scheme)

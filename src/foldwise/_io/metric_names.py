@@ -1,0 +1,116 @@
+"""What the name of a metric means, as tools and people spell it."""
+
+import re
+from dataclasses import dataclass
+
+from foldwise._io.table import words
+from foldwise._metrics.table import METRICS
+
+_SPELLINGS = {
+    "mse": "meansquarederror meansquareerror",
+    "rmse": "rootmeansquarederror rootmeansquareerror",
+    "mae": "meanabsoluteerror meanabserror",
+    "r2": "rsquare coefficientofdetermination",
+    "poisson_deviance": "meanpoissondeviance",
+    "gamma_deviance": "meangammadeviance",
+    "accuracy": "acc",
+    "error_rate": "ce err mmce misclassification misclassificationrate misclassificationerror classificationerror",
+    "log_loss": "mnlogloss mlogloss binarylogloss multilogloss crossentropy",
+    "brier": "bbrier mbrier brierclass brierscore brierscoreloss",
+    "roc_auc": "auc roc aucroc auroc",
+    "precision": "prec ppv pospredvalue",
+    "recall": "rec",
+    "sensitivity": "sens tpr",
+    "specificity": "spec tnr",
+    "f1": "f1score fmeas fmeasure fscore",
+    "f1_macro": "macrof1 meanf1",
+    "precision_macro": "macroprecision",
+    "recall_macro": "macrorecall",
+    "balanced_accuracy": "bacc balacc balaccuracy balancedacc",
+    "mcc": "matthewscorrcoef matthewscorrelation",
+}
+_BUILT_IN = {name.replace("_", ""): name for name in METRICS} | {
+    spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()
+}
+# These have no built-in twin. Rsquared and rsq are squared correlations; areas under the PR curve are interpolated.
+_HIGHER = (
+    "rsquared rsq rsqtrad kappa kap cohenkappa qwk prauc aucpr auprc ap npv negpredvalue f2 f05 fbeta jaccard iou "
+    "miou dice gini gmean lift lifttopgroup jindex ccc cindex concordance pearson spearman correlation "
+    "explainedvariance ndcg map mrr bleu rouge meanperclassaccuracy"
+)
+_LOWER = (
+    "loss error errcount mape smape mase wape msle rmsle medae rae rse rrse maxerror deviance residualdeviance "
+    "meanresidualdeviance nulldeviance meanperclasserror maxperclasserror medianabsoluteerror meanpinballloss "
+    "meanabsolutepercentageerror meansquaredlogerror rootmeansquaredlogerror huberloss nll ece crps perplexity "
+    "wer fpr fnr"
+)
+_DIRECTIONS = (
+    dict.fromkeys(_HIGHER.split(), True)
+    | dict.fromkeys(_LOWER.split(), False)
+    | {spelling: METRICS[name].higher_is_better for spelling, name in _BUILT_IN.items()}
+)
+_LONGEST = 5  # words in a spelling
+_NOISE = {"test", "val", "valid", "validation", "cv", "oof", "fold", "outer", "eval", "score", "classif", "regr"}
+_NEGATIONS = {"neg", "negative", "negated"}
+_VARIANTS = {
+    *("macro", "micro", "weighted", "samples", "ovr", "ovo", "class", "top", "at", "adj", "adjusted", "mean"),
+    *("avg", "median", "max", "min", "best", "inner", "relative", "normalized", "percent", "pct", "d", "k"),
+}
+_UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|%)$")
+
+
+@dataclass(frozen=True)
+class MetricName:
+    """The metric inside a name such as "ridge_test_rmse"."""
+
+    spelling: str  # in lower case without punctuation
+    written: str  # as the name has it
+    rest: str  # what else the name says: a model, or a variant of the metric
+    negated: bool
+
+    @property
+    def higher_is_better(self) -> bool | None:
+        return _DIRECTIONS[self.spelling]
+
+    @property
+    def built_in(self) -> str | None:
+        return None if self.rest else _BUILT_IN.get(self.spelling)
+
+    @property
+    def model(self) -> str | None:
+        rest = words(self.rest)
+        return None if all(word in _VARIANTS or word.isdigit() for word in rest) else self.rest
+
+
+def metric_in(name: str) -> MetricName | None:
+    """The longest run of words that spells a metric; of equals, the last."""
+    unit = _UNIT.search(name)
+    return (unit and _search(name[: unit.start()], unit[0])) or _search(name, "")
+
+
+def _search(name: str, unit: str) -> MetricName | None:
+    parts = list(re.finditer(r"[^\W_]+", name[:300]))
+    keys = ["".join(words(part[0])) for part in parts]
+    spans = [(a, b) for a in range(len(keys)) for b in range(a + 1, min(a + _LONGEST, len(keys)) + 1)]
+    found = [(a, b) for a, b in spans if "".join(keys[a:b]) in _DIRECTIONS]
+    if not found:
+        spaced = " ".join(words(name))
+        return _search(spaced, unit) if len(spaced.split()) > len(parts) else None  # as in "valAccuracy"
+    a, b = max(found, key=lambda span: (len("".join(keys[span[0] : span[1]])), span))
+    negated = a > 0 and keys[a - 1] in _NEGATIONS
+    first = a - negated
+    before, after = (
+        [part for part, word in zip(parts[side], keys[side], strict=True) if word not in _NOISE]
+        for side in (slice(first), slice(b, None))
+    )
+    rest = " ".join(name[side[0].start() : side[-1].end()] for side in (before, after) if side)
+    rest += ")" * (rest.count("(") - rest.count(")"))
+    if set(words(unit)) & (_VARIANTS - {"percent", "pct", "min", "d", "k"}):
+        rest = f"{rest} {unit.strip(' ()[]')}".strip()
+    return MetricName("".join(keys[a:b]), name[parts[first].start() : parts[b - 1].end()] + unit, rest, negated)
+
+
+def built_in_name(name: str) -> str:
+    """The id of the built-in metric that `name` spells, or else `name`."""
+    found = metric_in(name)
+    return (found and found.built_in) or name

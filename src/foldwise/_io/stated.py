@@ -1,0 +1,128 @@
+"""The metric behind a file's numbers: its id, direction, sign and scale."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise._diagnostics import Diagnostic
+from foldwise._errors import FoldwiseError, unknown
+from foldwise._intake.values import stated_metric
+from foldwise._io.metric_names import built_in_name, metric_in
+from foldwise._io.options import Options
+from foldwise._io.table import key
+from foldwise._metrics.base import Metric
+from foldwise._metrics.table import find
+from foldwise._types import Array
+
+UNNAMED = "score"
+_NEGATION = re.compile(r"^neg(ative|ated)?[\W_]+(?=\w)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Stated:
+    metric: Metric
+    factor: float  # turns the file's numbers into the metric's
+    spellings: tuple[str, ...]  # the file's and the user's
+    notes: tuple[Diagnostic, ...]
+
+
+def _main(names: Sequence[str], wanted: str | None, source: str) -> tuple[str, str]:
+    """The file's name of the main metric, and the name to understand it by."""
+    if wanted is None:
+        return names[0], names[0]
+    for same in (str, key, built_in_name, lambda name: key(_NEGATION.sub("", name))):
+        if matches := [name for name in names if same(name) == same(wanted)]:
+            return matches[0], matches[0]
+    found = metric_in(names[0])
+    if len(names) == 1 and (found is None or found.spelling in ("loss", "error")):
+        return names[0], wanted
+    raise FoldwiseError(f"{source}: {unknown('metric', wanted, names)}")
+
+
+def _scale(name: str, metric: Metric | None, values: Array, percent: bool | None) -> tuple[float, list[Diagnostic]]:
+    is_share = metric is not None and metric.bounds[1] == 1
+    if percent is not None:
+        return 0.01 if percent and (is_share or metric_in(name) is None) else 1.0, []
+    if metric is None or not is_share:
+        return 1.0, []
+    if "%" in name:
+        return 0.01 if values.max() > 1 or not metric.higher_is_better else 1.0, []
+    if np.median(values) > (2 if metric.name == "brier" else 1) and values.max() <= 100:
+        message = f"{name} runs up to {values.max():g}, so it is read as a percentage. Pass percent=True to confirm."
+        return 0.01, [Diagnostic("assumed-percent", message)]
+    return 1.0, []
+
+
+def _sign(name: str, values: Array, direction: bool | None, is_utility: bool) -> tuple[float, list[Diagnostic]]:
+    """`is_utility`: the tool turns every loss into a score to maximize, as scikit-learn does."""
+    found = metric_in(name)
+    if values.max() > 0 or values.min() == 0 or direction is False or (found and found.higher_is_better):
+        return 1.0, []
+    if _NEGATION.match(name) or (found and (found.negated or is_utility)):
+        return -1.0, []
+    if found or (is_utility and direction is None):
+        remedy = "" if found else " Pass metric= with its name, above all if it is r2."
+        message = f"Every {name} is negative, so it is read as a negated loss and shown positive.{remedy}"
+        return -1.0, [Diagnostic("negated-loss", message)]
+    return 1.0, []
+
+
+def _stated(
+    name: str, by_model: Mapping[str, Array], options: Options, own_name: bool, is_utility: bool
+) -> tuple[Metric, float, list[Diagnostic]]:
+    values = np.concatenate(list(by_model.values()))
+    values = values[np.isfinite(values)]
+    found, direction = metric_in(name), options.higher_is_better
+    built_in = None if own_name else find(built_in_name(name))
+    scale, scale_notes = _scale(name, built_in, values, options.percent)
+    sign, sign_notes = _sign(name, values, direction, is_utility)
+    if built_in is not None:
+        scaled = {model: sign * scale * array for model, array in by_model.items()}
+        metric = stated_metric(built_in.name, scaled, None if sign < 0 else direction)[0]
+    elif sign < 0:
+        metric = Metric(name=_NEGATION.sub("", name), higher_is_better=False)
+    else:
+        usual = found.higher_is_better if found else is_utility or None
+        metric = Metric(name=name, higher_is_better=usual if direction is None else direction)
+    return metric, sign * scale, scale_notes + sign_notes
+
+
+def state_metrics(
+    values: Mapping[str, Mapping[str, Array]],
+    options: Options,
+    source: str,
+    own_names: Sequence[str] = (),
+    is_utility: bool = False,
+) -> dict[str, Stated]:
+    """By the file's name, the main metric first. `own_names` only look like built-in metrics."""
+    names = [name for name, by_model in values.items() if any(np.isfinite(a).any() for a in by_model.values())]
+    if not names:
+        raise FoldwiseError(f"{source} has no score that is a finite number. Check the step that wrote it.")
+    main, meaning = _main(names, options.metric, source)
+    undirected = [name for name in names if metric_in(name) is None]
+    directed = [main] if options.metric or not undirected else undirected
+    stated: dict[str, Stated] = {}
+    for name in sorted(names, key=lambda name: name != main):
+        meant, taken = meaning if name == main else name, [entry.metric.name for entry in stated.values()]
+        own = options if name in directed else replace(options, higher_is_better=None)
+        try:
+            own_name = name in own_names or built_in_name(meant) in taken
+            metric, factor, notes = _stated(meant, values[name], own, own_name, is_utility)
+        except FoldwiseError as error:
+            raise FoldwiseError(f"{source}: {error}") from error
+        if metric.name in taken:
+            metric = replace(metric, name=f"{name} ({len(taken) + 1})")
+        if name == main and metric.higher_is_better is None:
+            message = f"{source} does not say which way {metric.name!r} is better. Pass metric= or higher_is_better=."
+            notes.append(Diagnostic("unknown-direction", message))
+        asked = (options.metric,) if name == main and options.metric else ()
+        stated[name] = Stated(metric, factor, (name, *asked), tuple(notes))
+    return stated
+
+
+def spellings_of(stated: Mapping[str, Stated]) -> dict[str, str]:
+    """For `Run.find_metric`."""
+    names = {entry.metric.name for entry in stated.values()}
+    return {other: entry.metric.name for entry in stated.values() for other in entry.spellings if other not in names}
