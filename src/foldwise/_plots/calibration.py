@@ -12,7 +12,7 @@ from foldwise._inference.method import quantile
 from foldwise._inference.shapes import wilson
 from foldwise._metrics.base import effective_size
 from foldwise._metrics.table import METRICS
-from foldwise._plots.style import GREY, REFERENCE, SERIES, Key, finish, short
+from foldwise._plots.style import GREY, REFERENCE, SERIES, Key, finish
 from foldwise._plots.subject import Subject, class_in_words
 from foldwise._view import ModelView
 
@@ -48,7 +48,7 @@ def calibration(ax: Axes, subject: Subject) -> None:
     for view, look in zip(views, SERIES, strict=False):
         mean, rate, low, high = np.transpose(sorted(_bins(view, subject.level)))
         ax.vlines(mean, low, high, color=look["color"], linewidth=1, alpha=0.6)
-        key.append((ax.plot(mean, rate, linewidth=1.3, markersize=4.5, **look)[0], short(view.model, 70)))
+        key.append((ax.plot(mean, rate, linewidth=1.3, markersize=4.5, **look)[0], subject.names(70)[view.model]))
         most = max(most, mean.max(), high.max())
     bar = Line2D([], [], linestyle="", marker="|", markersize=10, color=GREY)
     units = "rows" if rows.groups is None else "groups"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from matplotlib.axes import Axes
 
 from foldwise._plots.forest import MOST_NAMED, Line, forest
-from foldwise._plots.style import GREEN, INK, VERMILION, Key, doubts_key, interval_in_words, short
+from foldwise._plots.style import GREEN, INK, VERMILION, Key, doubts_key, interval_in_words, short, short_names
 from foldwise._results.gate import Gate
 from foldwise._results.interval import Comparison, Comparisons
 
@@ -19,8 +19,9 @@ def _line(pair: Comparison, name: str, sign: int = 1) -> Line:
     return Line(name, sign * pair.estimate, (low, high), look="plain" if low <= 0 <= high else "marked")
 
 
-def _named(pair: Comparison) -> Line:
-    return _line(pair, f"{short(pair.a, 34)} {MINUS} {short(pair.b, 34)}")
+def _named(*pairs: Comparison) -> list[Line]:
+    names = short_names([model for pair in pairs for model in (pair.a, pair.b)], 34)
+    return [_line(pair, f"{names[pair.a]} {MINUS} {names[pair.b]}") for pair in pairs]
 
 
 def _draw(ax: Axes, lines: Sequence[Line], first: Comparison, title: str, doubts: Key) -> None:
@@ -32,16 +33,13 @@ def _draw(ax: Axes, lines: Sequence[Line], first: Comparison, title: str, doubts
         key.append((band, f"within the margin of ±{first.margin:g}"))
     ax.use_sticky_edges = False
     bars = interval_in_words([first])
-    meanings = {"plain": bars, "marked": f"{bars}, clear of zero"}
-    if any(line.look == "plain" for line in lines):
-        meanings["marked"] = "the same, clear of zero"
+    is_mixed = any(line.look == "plain" for line in lines)
+    meanings = {"plain": bars, "marked": "the same, clear of zero" if is_mixed else bars}
     forest(ax, lines, meanings, title=title, x=f"difference in {first._metric.label}", more=key + doubts)
 
 
 def one_difference(ax: Axes, pair: Comparison) -> None:
-    _draw(
-        ax, [_named(pair)], pair, replace(pair, a=short(pair.a), b=short(pair.b))._verdict_in_words(), doubts_key(pair)
-    )
+    _draw(ax, _named(pair), pair, replace(pair, a=short(pair.a), b=short(pair.b))._verdict_in_words(), doubts_key(pair))
 
 
 def gate_difference(ax: Axes, gate: Gate) -> None:
@@ -56,7 +54,7 @@ def gate_difference(ax: Axes, gate: Gate) -> None:
         *doubts_key(gate),
     ]
     title = replace(gate, new=short(gate.new), old=short(gate.old))._verdict_in_words()
-    lines, meanings = [replace(_named(pair), look="plain")], {"plain": interval_in_words([pair])}
+    lines, meanings = [replace(_named(pair)[0], look="plain")], {"plain": interval_in_words([pair])}
     forest(ax, lines, meanings, title=title, x=f"difference in {pair._metric.label}", more=key)
 
 
@@ -72,7 +70,7 @@ def leading_order(pairs: Comparisons) -> list[str]:
 def all_differences(ax: Axes, pairs: Comparisons) -> None:
     """Where pairs are too many to name, those with the leading model."""
     if len(pairs) <= MOST_NAMED:
-        lines, title = [_named(pair) for pair in pairs], "Differences, each pair on its own"
+        lines, title = _named(*pairs), "Differences, each pair on its own"
     else:
         leader, *others = leading_order(pairs)
         by_model = {pair.a: _line(pair, pair.a) for pair in pairs if pair.b == leader}

@@ -75,9 +75,10 @@ def forest(
     title: str,
     x: str,
     dots: str = "",
+    order: str = "rank",
     more: Key | None = None,
 ) -> None:
-    """`meanings` says what each look stands for. Too many lines to name are numbered from the top."""
+    """`meanings` says what each look stands for. Too many lines to name are numbered from the top, by `order`."""
     named = len(lines) <= MOST_NAMED
     key = _bars(ax, lines, meanings) + (_dots(ax, lines, dots) if named else []) + (more or [])
     ax.grid(axis="x", color=PALE)
@@ -85,7 +86,7 @@ def forest(
     if not named:
         ax.set_ylim(1.02 * len(lines) + 1, -0.02 * len(lines))
         ax.set_yticks([1, *(tick for tick in MaxNLocator(6).tick_values(1, len(lines)) if 1 < tick <= len(lines))])
-        finish(ax, title, key, x=x, y="rank", height=3.8)
+        finish(ax, title, key, x=x, y=order, height=3.8)
         return
     finish(ax, title, key, x=x, height=name_lines(ax, [line.name for line in lines]))
 

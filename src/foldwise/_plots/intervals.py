@@ -38,6 +38,7 @@ def summary_intervals(ax: Axes, summary: Summary) -> None:
         title=title,
         x=metric.describe(),
         dots=dots_in_words(summary._run),
+        order="place in the run" if metric.higher_is_better is None else "rank",
         more=doubts_key(summary),
     )
 

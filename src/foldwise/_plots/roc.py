@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from foldwise._errors import FoldwiseError
 from foldwise._metrics.base import Sample
 from foldwise._metrics.table import METRICS
-from foldwise._plots.style import REFERENCE, SERIES, Key, finish, short
+from foldwise._plots.style import REFERENCE, SERIES, Key, finish
 from foldwise._plots.subject import Subject, class_in_words
 from foldwise._types import Array
 
@@ -40,7 +40,7 @@ def roc(ax: Axes, subject: Subject) -> None:
         curves = [np.mean([_sensitivities(fold, label) for label in fold.scored_classes], axis=0) for fold in folds]
         curve = np.average(curves, axis=0, weights=sizes)
         drawn = ax.plot([0, *_GRID], [0, *curve], linewidth=1.6, **(look | {"marker": ""}))[0]
-        key.append((drawn, f"{short(view.model, 56)}: AUC {view.mean if by_fold else view.pooled:.3f}"))
+        key.append((drawn, f"{subject.names(56)[view.model]}: AUC {view.mean if by_fold else view.pooled:.3f}"))
     key.append((ax.plot([0, 1], [0, 1], **REFERENCE)[0], "guessing"))
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
     how = "averaged over the folds" if by_fold else "pooled over the folds, which biases it downward"

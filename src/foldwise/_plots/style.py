@@ -4,6 +4,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 from matplotlib import font_manager, rcParams
@@ -55,13 +56,17 @@ def _literal(text: str, width: int) -> str:
     return textwrap.fill(inert(text), width, break_on_hyphens=False).replace("$", r"\$")
 
 
-def tick_names(names: Sequence[str]) -> list[str]:
+def short_names(names: Sequence[str], most: int) -> dict[str, str]:
     """Long names lose first the words that all of them have, such as a setting that no candidate varies."""
-    words = [name.split(" ") for name in names]
-    if max(map(len, names)) > _LONGEST_NAME:
-        shared = set(words[0]).intersection(*words)
-        names = [" ".join(word for word in own if word not in shared) or " ".join(own) for own in words]
-    return [_literal(short(name, _LONGEST_NAME), _NAME_WIDTH) for name in names]
+    words = {name: name.split(" ") for name in names}
+    shared = set.intersection(*map(set, words.values())) if len(words) > 1 and max(map(len, names)) > most else set()
+    runs = {name: groupby(own, shared.__contains__) for name, own in words.items()}
+    return {name: short(" ".join("…" if cut else " ".join(run) for cut, run in runs[name]), most) for name in words}
+
+
+def tick_names(names: Sequence[str]) -> list[str]:
+    shortened = short_names(names, _LONGEST_NAME)
+    return [_literal(shortened[name], _NAME_WIDTH) for name in names]
 
 
 def interval_in_words(estimates: Sequence[Estimate]) -> str:
@@ -104,18 +109,17 @@ def finish(ax: Axes, title: str, key: Key, *, x: str, y: str = "", height: float
     ax.set_axisbelow(True)
     if key:
         below_label = ax.transAxes + ScaledTranslation(0, -0.52, ax.figure.dpi_scale_trans)
-        # The space keeps a name that starts with an underscore from being left out.
-        words = [_literal(text, 78 if y else 54).replace("\n", "\n ") for _, text in key]
+        # matplotlib leaves out an entry that starts with an underscore.
+        words = [_literal(text, 78 if y else 54) for _, text in key]
         ax.legend(
             [drawn for drawn, _ in key],
-            [f" {text}" for text in words],
+            [f" {text}" if text.startswith("_") else text for text in words],
             loc="upper left",
             bbox_to_anchor=(0, 0),
             bbox_transform=below_label,
             borderaxespad=0,
             borderpad=0,
             handlelength=2.4,
-            handletextpad=0.4,
             labelspacing=0.4,
             frameon=False,
             fontsize=9,

@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 
 from foldwise._errors import FoldwiseError
 from foldwise._plots.forest import MOST_NAMED, Line, forest
-from foldwise._plots.style import doubts_key, interval_in_words, short
+from foldwise._plots.style import doubts_key, interval_in_words
 from foldwise._plots.subject import Subject, best_first, value_of
 from foldwise._results.interval import Interval
 from foldwise._results.summary import Summary
@@ -21,7 +21,7 @@ def _line(name: str, estimate: float | None, interval: Interval | None, look: st
 def subgroups(ax: Axes, summary: Summary) -> None:
     if not summary.subgroups:
         raise FoldwiseError("This result has no subgroups. Plot summarize(run, by=labels).")
-    metric = summary._metrics[0]
+    metric, subject = summary._metrics[0], Subject.of_summary(summary)
     labels = {row.subgroup for row in summary.subgroups}
     models = best_first(summary, metric)[: max(1, MOST_NAMED // (len(labels) + 1))]
     lines, intervals = [], []
@@ -29,7 +29,7 @@ def subgroups(ax: Axes, summary: Summary) -> None:
         parts = [row for row in summary.subgroups if (row.model, row.metric) == (whole.model, metric.name)]
         if len(labels) >= MOST_NAMED:
             parts.sort(key=lambda row: (row.estimate is None, row.estimate), reverse=bool(metric.higher_is_better))
-        lines.append(_line(f"{short(whole.model)}: all", value_of(whole), whole.interval, "marked"))
+        lines.append(_line(f"{subject.names(40)[whole.model]}: all", value_of(whole), whole.interval, "marked"))
         lines += [_line(f"{row.subgroup} (n = {row.n_rows:,})", row.estimate, row.interval, "plain") for row in parts]
         intervals += [row.interval for row in parts if row.interval]
     meanings = {
@@ -37,7 +37,7 @@ def subgroups(ax: Axes, summary: Summary) -> None:
         "marked": "the same on all rows",
         "faint": "estimate without an interval",
     }
-    title = f"By subgroup{Subject.of_summary(summary).share(models)}"
+    title = f"By subgroup{subject.share(models)}"
     forest(ax, lines, meanings, title=title, x=metric.describe(), more=doubts_key(summary))
     if len(lines) <= MOST_NAMED:
         for tick in ax.get_yticklabels()[:: len(labels) + 1]:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from foldwise._errors import FoldwiseError
 from foldwise._metrics.base import Metric
-from foldwise._plots.style import short
+from foldwise._plots.style import short, short_names
 from foldwise._results.selection import Selection
 from foldwise._results.summary import Summary, SummaryRow
 from foldwise._run import Run
@@ -56,6 +56,9 @@ class Subject:
         if not (usable := list(islice((view for view in views if view.sample is not None), most))):
             raise FoldwiseError(f"{need}, and this run has none. Use evaluate or from_predictions with a classifier.")
         return usable
+
+    def names(self, most: int) -> dict[str, str]:
+        return short_names(self.models, most)
 
     def share(self, shown: Sized) -> str:
         """For a title, where some models are left out."""

@@ -6,7 +6,7 @@ from typing import Any
 from foldwise._display import number
 from foldwise._errors import listing
 from foldwise._provenance import provenance
-from foldwise._report.findings import Findings
+from foldwise._report.findings import BOOTSTRAP_SEED, Findings
 from foldwise._run import Run
 
 Facts = Iterator[tuple[str, str]]
@@ -55,7 +55,8 @@ def versions_in_words(made: Mapping[str, Any]) -> str:
     return listing(f"{name} {number}" for name, number in versions.items()) if isinstance(versions, dict) else ""
 
 
-def software_facts(run: Run) -> Facts:
+def software_facts(findings: Findings) -> Facts:
+    run = findings.run
     parts = run.provenance.get("parts")
     for made in parts if isinstance(parts, list) else [run.provenance]:
         if isinstance(made, Mapping):
@@ -63,4 +64,6 @@ def software_facts(run: Run) -> Facts:
             yield "Seed of the run", str(made.get("random_state", "not recorded"))
     if run.plan.blocks is not None and run.plan.kind != "unknown_folds":
         yield "Fingerprint of the splits", run.plan.fingerprint[:16]
+    if findings.selection is not None and findings.selection.corrected_estimate is not None:
+        yield "Seed of the bootstraps", str(BOOTSTRAP_SEED)
     yield "Report made with", versions_in_words(provenance("report", "matplotlib"))

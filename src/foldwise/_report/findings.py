@@ -18,6 +18,7 @@ from foldwise._results.summary import Summary
 from foldwise._run import Run
 
 MOST_COMPARED = 6  # beyond it a table of all pairs says less than the confidence set
+BOOTSTRAP_SEED = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +66,7 @@ def find_out(
             obstacles.append(str(error))
     if count > 2:
         try:
-            selection = select(run, metric=main, level=level)
+            selection = select(run, metric=main, level=level, random_state=BOOTSTRAP_SEED)
         except FoldwiseError as error:
             obstacles.append(str(error))
     return Findings(summary=summary, pairs=pairs, selection=selection, obstacles=tuple(dict.fromkeys(obstacles)))

@@ -33,7 +33,7 @@ def _page(findings: Findings, title: str) -> str:
         design=design_facts(findings),
         checks=outcomes(findings),
         paragraph=re.split(r"(\[AUTHOR: .*?\])", paragraph_of(findings)),
-        software=software_facts(findings.run),
+        software=software_facts(findings),
     )
 
 

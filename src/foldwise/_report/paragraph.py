@@ -1,6 +1,6 @@
 """A methods paragraph. It claims only what the run records, and marks what only the author knows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -9,8 +9,8 @@ from foldwise._errors import listing
 from foldwise._inference.methods import METHODS
 from foldwise._plan import KFOLD_KINDS
 from foldwise._report.facts import class_counts, unit_of, versions_in_words
-from foldwise._report.findings import Findings, find_out
-from foldwise._results.interval import Estimate, target_in_words
+from foldwise._report.findings import MOST_COMPARED, Findings, find_out
+from foldwise._results.interval import Estimate
 from foldwise._run import Run
 
 Sentences = Iterator[str]
@@ -32,6 +32,16 @@ _METHODS_IN_WORDS = {
     "hac": "a heteroskedasticity and autocorrelation consistent variance",
     "diebold_mariano": "the Diebold-Mariano statistic with a small-sample correction",
 }
+_TARGETS_IN_WORDS = {
+    "refit": "the performance of a model refitted on all the data",
+    "fold_models": "the mean performance of the models fitted during validation, not that of a final refit",
+    "procedure": "the expected performance over training sets of this size, not that of any one fitted model",
+}
+
+
+def _joined(items: Iterable[object]) -> str:
+    *firsts, last = map(str, items)
+    return f"{listing(firsts)} and {last}" if 0 < len(firsts) < 20 else listing([*firsts, last])
 
 
 def _gap(request: str) -> str:
@@ -56,14 +66,14 @@ def _scheme(run: Run) -> str:
 
 def _sample(findings: Findings) -> Sentences:
     run, design = findings.run, findings.summary.design
-    names = f" ({listing(run.models, 6)})" if run.models != ("model",) else ""
+    names = f" ({_joined(run.models)})" if run.models != ("model",) and len(run.models) <= MOST_COMPARED else ""
     yield f"We assessed {counted(len(run.models), 'prediction model')}{names} by {_scheme(run)}."
     if design.rows is None:
         yield _gap("only scores were recorded, so confirm this design, and give the numbers of observations and events")
     else:
         groups = "" if design.groups is None else f" in {counted(design.groups, 'group')}"
-        classes = f", with {listing(counts)}" if (counts := class_counts(run)) else ""
-        yield f"The data held {counted(design.rows, 'observation')}{groups}{classes}."
+        classes = f": {_joined(counts)}" if (counts := class_counts(run)) else ""
+        yield f"The data comprised {counted(design.rows, 'observation')}{groups}{classes}."
     if run.rows is not None and run.rows.classes is not None and run.rows.positive is not None:
         yield f"Class {run.rows.classes[run.rows.positive]} was the event."
     yield _gap("describe the source of the data, the outcome, the predictors and the handling of missing values")
@@ -100,7 +110,7 @@ def _splits(findings: Findings) -> Sentences:
 
 def _measures(findings: Findings) -> Sentences:
     main, *others = findings.summary._metrics
-    more = f"; we also report {listing(metric.label for metric in others)}" if others else ""
+    more = f"; we also report {_joined(metric.label for metric in others)}" if others else ""
     yield f"Performance on held-out data was measured by {main.describe()}{more}."
     if not main.built_in:
         yield _gap(f"define {main.label}")
@@ -112,11 +122,12 @@ def _measures(findings: Findings) -> Sentences:
 
 def _method(estimate: Estimate) -> Sentences:
     """The method in words with its source, its target and its limits."""
-    method = METHODS[estimate.method]
-    source = "" if method.source == "foldwise" else f"; {method.source}"
-    yield f"{_METHODS_IN_WORDS.get(method.id, 'a method of foldwise')} (foldwise method {method.id}{source})."
-    yield f"Their target is {target_in_words(estimate.target, estimate._run, len(estimate._run.models) > 1)}."
-    yield f"The method is {'a heuristic' if method.heuristic else 'approximate'}: {method.caveat}."
+    method, run = METHODS[estimate.method], estimate._run
+    cited = "" if method.source == "foldwise" else f", following {method.source}"
+    yield f"{_METHODS_IN_WORDS.get(method.id, 'a method of foldwise')} (foldwise method {method.id}){cited}."
+    fresh = {"time": "later observations", "group": "new groups"}.get(unit_of(run) or "", "new observations")
+    yield f"They refer to {_TARGETS_IN_WORDS[estimate.target]}, on {fresh} from the same population."
+    yield f"This method {'is a heuristic' if method.heuristic else 'has limits'}: {method.caveat}."
 
 
 def _intervals(findings: Findings) -> Sentences:
@@ -125,7 +136,7 @@ def _intervals(findings: Findings) -> Sentences:
         yield "The recorded results allowed no confidence interval, so the scores are descriptive."
     for name, interval in by_method.items():
         labels = dict.fromkeys(item._metric.label for item in findings.intervals if item.method == name)
-        scope = f" for {listing(labels)}" if len(by_method) > 1 else ""
+        scope = f" for {_joined(labels)}" if len(by_method) > 1 else ""
         yield f"Two-sided {percent(interval.level)} confidence intervals{scope} were based on"
         yield from _method(interval)
     if findings.summary.subgroups:

@@ -12,8 +12,11 @@ from foldwise._plots.plot import plot
 from foldwise._plots.subject import best_first, value_of
 from foldwise._report.findings import MOST_COMPARED, Findings
 from foldwise._results.base import Result
-from foldwise._results.interval import target_in_words
+from foldwise._results.interval import Comparisons, p_in_words, target_in_words
+from foldwise._results.selection import Selection
 from foldwise._results.summary import Summary, SummaryRow
+
+_HEAD = 12  # lines of a long table that show at first
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,16 @@ class Section:
 
 
 def _html(blocks: Sequence[Block]) -> Markup:
-    return Markup(as_html(blocks))  # as_html escapes every text
+    """A long table shows its head, and the rest on request."""
+
+    def rendered(block: Block) -> Markup:
+        if isinstance(block, Text) or len(block.rows) <= 2 * _HEAD:
+            return Markup(as_html([block]))  # as_html escapes every text
+        head, rest = (Markup(as_html([replace(block, rows=rows)])) for rows in (block.rows[:_HEAD], block.rows[_HEAD:]))
+        more = Markup("<details><summary>{:,} more lines</summary>{}</details>")
+        return head + more.format(len(block.rows) - _HEAD, rest)
+
+    return Markup("").join(map(rendered, blocks))
 
 
 def _figure(result: Result, kind: str) -> list[Markup]:
@@ -92,26 +104,38 @@ def _subgroups(summary: Summary) -> Iterator[Markup]:
             yield from _figure(summary, "subgroups")
 
 
-def _details(result: Result | None, kind: str) -> list[Markup]:
-    """A result without the design, which has its own section."""
-    if result is None:
-        return []
-    body = [block for block in result._body() if not (isinstance(block, Text) and block.text.startswith("Design:"))]
-    return [_html(body), *_figure(result, kind)]
+def _candidates(selection: Selection) -> list[Markup]:
+    lines = [
+        [name, "yes" if item.in_set else "no", *selection._rounded(item.estimate), p_in_words(item.p_value)]
+        for item in selection.candidates
+        for name in (item.model, *(f"{twin} (same as {item.model})" for twin in item.duplicates))
+    ]
+    note = (
+        "p tests that a model is the best, from its paired differences with all the others. It assumes that the "
+        "models were fixed before any score was seen."
+    )
+    table = Table(["model", "could be the best", "score", "p"], lines, 2)
+    bound = selection._bound() if selection.excess_risk_bound is not None else []
+    return [*_figure(selection, "candidates"), _html([table, Text(note, "note"), *bound])]
+
+
+def _differences(pairs: Comparisons) -> list[Markup]:
+    """The design has a section of its own."""
+    result = pairs[0] if len(pairs) == 1 else pairs
+    return [_html([block for block in result._body() if block != pairs[0]._design()]), *_figure(result, "differences")]
 
 
 def sections(findings: Findings) -> list[Section]:
     """Those that have anything to show."""
-    summary, pairs = findings.summary, findings.pairs
+    summary, pairs, selection = findings.summary, findings.pairs, findings.selection
     place = {row.model: rank for rank, row in enumerate(best_first(summary, findings.metric))}
     names = [metric.name for metric in summary._metrics]
     rows = sorted(summary.rows, key=lambda row: (names.index(row.metric), place.get(row.model, len(place))))
     summary = replace(summary, rows=tuple(rows))
-    differences = _details(pairs[0] if pairs is not None and len(pairs) == 1 else pairs, "differences")
     parts = {
         "How good is each model?" if len(summary) > 1 else "How good is the model?": list(_performance(summary)),
-        "Which could be the best?": _details(findings.selection, "candidates"),
-        "Do the models differ?": differences,
+        "Which could be the best?": [] if selection is None else _candidates(selection),
+        "Do the models differ?": [] if pairs is None else _differences(pairs),
         "Subgroups": list(_subgroups(summary)),
         "Discrimination": _figure(summary, "roc"),
         "Calibration": _figure(summary, "calibration"),
