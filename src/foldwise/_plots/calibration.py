@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from foldwise._display import percent
 from foldwise._errors import FoldwiseError
@@ -12,7 +11,7 @@ from foldwise._inference.method import quantile
 from foldwise._inference.shapes import wilson
 from foldwise._metrics.base import effective_size
 from foldwise._metrics.table import METRICS
-from foldwise._plots.style import GREY, REFERENCE, SERIES, Key, finish
+from foldwise._plots.style import REFERENCE, SERIES, Key, finish, upright_bar
 from foldwise._plots.subject import Subject, class_in_words
 from foldwise._view import ModelView
 
@@ -50,9 +49,10 @@ def calibration(ax: Axes, subject: Subject) -> None:
         ax.vlines(mean, low, high, color=look["color"], linewidth=1, alpha=0.6)
         key.append((ax.plot(mean, rate, linewidth=1.3, markersize=4.5, **look)[0], subject.names(70)[view.model]))
         most = max(most, mean.max(), high.max())
-    bar = Line2D([], [], linestyle="", marker="|", markersize=10, color=GREY)
     units = "rows" if rows.groups is None else "groups"
-    key.append((bar, f"{percent(subject.level)} Wilson interval of one bin's rate, taking {units} as independent"))
+    key.append(
+        (upright_bar(), f"{percent(subject.level)} Wilson interval of one bin's rate, taking {units} as independent")
+    )
     key.append((ax.plot([0, 1], [0, 1], **REFERENCE)[0], "perfect calibration"))
     ax.set(xlim=(-0.02 * most, 1.03 * most), ylim=(-0.02 * most, 1.03 * most))
     title = f"Calibration for {class_in_words(subject.run)}{subject.share(views)}"

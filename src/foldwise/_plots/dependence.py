@@ -21,4 +21,4 @@ def dependence(ax: Axes, study: DependenceStudy) -> None:
     count_axis(ax, [count for row in study.rows for count in row.repeats])
     ax.set_ylim(bottom=0)
     ax.grid(axis="y", color=PALE)
-    finish(ax, "Repeats add no data", key, x="repeats", y="share of the real error at the fewest repeats")
+    finish(ax, "Repeats add no data", key, x="repeats", y="share of the first real error")

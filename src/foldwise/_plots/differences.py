@@ -75,5 +75,6 @@ def all_differences(ax: Axes, pairs: Comparisons) -> None:
         leader, *others = leading_order(pairs)
         by_model = {pair.a: _line(pair, pair.a) for pair in pairs if pair.b == leader}
         by_model |= {pair.b: _line(pair, pair.b, -1) for pair in pairs if pair.a == leader}
-        lines, title = [by_model[model] for model in others], f"Each model {MINUS} {short(leader)}, pair by pair"
+        lines = [by_model[model] for model in others]
+        title = f"Each model {MINUS} {short_names([leader, *others], 40)[leader]}, pair by pair"
     _draw(ax, lines, pairs[0], title, doubts_key(pairs))

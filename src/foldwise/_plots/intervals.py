@@ -3,8 +3,8 @@
 from matplotlib.axes import Axes
 
 from foldwise._plots.forest import MOST_NAMED, Line, forest
-from foldwise._plots.style import doubts_key, interval_in_words, short
-from foldwise._plots.subject import best_first, value_of
+from foldwise._plots.style import doubts_key, interval_in_words
+from foldwise._plots.subject import Subject, best_first, value_of
 from foldwise._results.interval import Interval
 from foldwise._results.summary import Summary, SummaryRow
 from foldwise._run import Run
@@ -30,7 +30,7 @@ def summary_intervals(ax: Axes, summary: Summary) -> None:
     intervals = [row.interval for row in rows if row.interval]
     title = "How good is the model?" if len(rows) == 1 else "How good is each model?"
     if len(rows) > MOST_NAMED:
-        title = f"{len(rows):,} models; the first is {short(rows[0].model)}"
+        title = f"{len(rows):,} models; the first is {Subject.of_summary(summary).names(40)[rows[0].model]}"
     forest(
         ax,
         [_line(row) for row in rows],

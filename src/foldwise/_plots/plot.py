@@ -20,11 +20,12 @@ from foldwise._plots.roc import roc
 from foldwise._plots.stability import stability
 from foldwise._plots.subgroups import subgroups
 from foldwise._plots.subject import Subject
-from foldwise._plots.tuning import selection_tuning
+from foldwise._plots.tuning import path_tuning, selection_tuning
 from foldwise._results.base import Result
 from foldwise._results.gate import Gate
 from foldwise._results.interval import Comparison, Comparisons, Estimate, Interval
 from foldwise._results.lab import ConsistencyStudy, CoverageStudy, DependenceStudy, SelectionStudy
+from foldwise._results.path import ElasticNetPath
 from foldwise._results.selection import Selection
 from foldwise._results.stability import Stability
 from foldwise._results.summary import Summary
@@ -54,6 +55,7 @@ FIGURES: dict[type[Result], Figures] = {
     Comparisons: {"differences": all_differences, **_from_rows(lambda pairs: _about(pairs[0], *leading_order(pairs)))},
     Gate: {"differences": gate_difference, **_from_rows(lambda gate: _about(gate.comparison, gate.new, gate.old))},
     Selection: {"candidates": candidates, "tuning": selection_tuning, **_from_rows(Subject.of_selection)},
+    ElasticNetPath: {"tuning": path_tuning},
     Stability: {"stability": stability},
     CoverageStudy: {"coverage": coverage},
     SelectionStudy: {"coverage": set_coverage},

@@ -88,9 +88,14 @@ def count_axis(ax: Axes, counts: Sequence[int]) -> None:
     ax.set_xticks([], minor=True)
 
 
-def doubts_key(result: Result) -> Key:
-    """A figure travels alone, so it names the diagnostics of its result."""
-    codes = dict.fromkeys(item.code for item in result.diagnostics)
+def upright_bar() -> Line2D:
+    """Stands for vertical error bars in a key."""
+    return Line2D([], [], linestyle="", marker="|", markersize=10, color=GREY)
+
+
+def doubts_key(*results: Result | None) -> Key:
+    """A figure travels alone, so it names the diagnostics of its results."""
+    codes = dict.fromkeys(item.code for result in results if result is not None for item in result.diagnostics)
     mark = Line2D([], [], linestyle="", marker="$!$", color=VERMILION)
     return [(mark, f"diagnostics: {listing(codes, 6)}")] if codes else []
 
