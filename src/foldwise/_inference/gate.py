@@ -14,7 +14,7 @@ from foldwise._inputs import check_margin
 from foldwise._plan import KFOLD_KINDS
 from foldwise._results.gate import Gate, GateVerdict
 from foldwise._results.interval import Comparison
-from foldwise._run import Run, check_run
+from foldwise._run import Run
 from foldwise._view import DifferenceView
 
 _MOST_GROWTH = 1e6  # beyond this, the estimate is on the margin
@@ -73,7 +73,7 @@ def gate(
     >>> fw.gate(run, "new", "old", margin=2).verdict, fw.gate(run, "new", "old", margin=0.5).verdict
     ('pass', 'undecided')
     """
-    asking, margin = Asking(check_run(run), level), check_margin(margin)
+    asking, margin = Asking(run, level), check_margin(margin)
     view = DifferenceView(asking.view(new, metric), asking.view(old, metric))
     if view.a.model == view.b.model:
         raise FoldwiseError(f"Cannot gate {new!r} against itself. Name the new model, then the old one.")

@@ -11,8 +11,8 @@ from foldwise._inference.estimate import estimate
 from foldwise._inference.interval import Asking
 from foldwise._inference.method import Limits
 from foldwise._inference.methods.fold_t import corrected_variance
-from foldwise._inference.selection.lineup import Lineup
-from foldwise._inference.selection.pairs import all_pairs, between
+from foldwise._inference.selection.lineup import ROUNDING, Lineup
+from foldwise._inference.selection.pairs import QUADRATIC_METHODS, all_pairs, between
 from foldwise._types import Array
 
 _DRAWS = 1000
@@ -53,7 +53,7 @@ def standard_errors(asking: Asking, lineup: Lineup, variances: Array) -> Array:
     return errors
 
 
-def by_bootstrap(asking: Asking, lineup: Lineup, rng: np.random.Generator) -> Array:
+def _by_bootstrap(asking: Asking, lineup: Lineup, rng: np.random.Generator) -> Array:
     pairs, behind = all_pairs(lineup), lineup.shortfalls
     defeats = (behind[:, None] - behind) / standard_errors(asking, lineup, pairs.variances)
     # Student's tail, because a variance from ten blocks or a few groups is itself uncertain.
@@ -64,24 +64,20 @@ def _corrected_t(lineup: Lineup) -> Array:
     """Every pair's p-value; NaN where its difference does not vary."""
     views, plan = lineup.views, lineup.views[0].plan
     means, sds = np.array([view.score_moments for view in views]).T
-    if is_unpaired(lineup):  # whatever the correlation, a difference varies by no more than this
+    if lineup.is_unpaired:  # whatever the correlation, a difference varies by no more than this
         sd = np.add.outer(sds, sds)
         sd[sd == 0] = np.inf
     else:
         centred = np.array([view.scores for view in views]) - means[:, None]
         sd = np.sqrt(between(centred @ centred.T) / (plan.n_splits - 1))
-        sd[sd <= 1e-11 * np.maximum.outer(np.abs(means), np.abs(means))] = np.nan
+        sd[sd <= ROUNDING * lineup.magnitudes] = np.nan
     assert plan.test_to_train is not None
     errors = sd * corrected_variance(1, plan.n_splits, plan.test_to_train) ** 0.5
     p_values: Array = 2 * special.stdtr(plan.n_splits - 1, -np.abs(means[:, None] - means) / errors)
     return p_values
 
 
-def is_unpaired(lineup: Lineup) -> bool:
-    return any(view.published is not None for view in lineup.views)
-
-
-def by_holm(asking: Asking, lineup: Lineup, options: Mapping[str, Any]) -> Array:
+def _by_holm(asking: Asking, lineup: Lineup, options: Mapping[str, Any]) -> Array:
     """Each candidate's smallest adjusted p-value against a better one.
 
     The family is all pairs: who the winner is was not known in advance.
@@ -97,3 +93,17 @@ def by_holm(asking: Asking, lineup: Lineup, options: Mapping[str, Any]) -> Array
     losers = np.where(lineup.shortfalls[first] > lineup.shortfalls[second], first, second)
     np.minimum.at(smallest, losers, holm(p_values.tolist()))
     return smallest
+
+
+def uses_bootstrap(lineup: Lineup) -> bool:
+    return lineup.method.id in QUADRATIC_METHODS
+
+
+def p_values_of_best(
+    asking: Asking, lineup: Lineup, options: Mapping[str, Any], rng: np.random.Generator
+) -> list[float]:
+    """One per candidate. The winner, and whoever ties with it, gets 1."""
+    if not lineup.shortfalls.any():
+        return [1.0] * len(lineup.views)
+    p_values = _by_bootstrap(asking, lineup, rng) if uses_bootstrap(lineup) else _by_holm(asking, lineup, options)
+    return [min(float(p), 1.0) if behind else 1.0 for p, behind in zip(p_values, lineup.shortfalls, strict=True)]

@@ -14,11 +14,12 @@ from foldwise._inference.choose import choose, refusal, require_defined
 from foldwise._inference.compare import require_direction
 from foldwise._inference.interval import Asking
 from foldwise._inference.method import Method
-from foldwise._inference.methods import METHODS
+from foldwise._inference.methods.covariance import COVARIANCE
+from foldwise._inference.methods.fold_t import CORRECTED_T
 from foldwise._types import Array
 from foldwise._view import DifferenceView, ModelView
 
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 _LARGEST = 1e100  # beyond this, sums of squares overflow
 
 
@@ -35,6 +36,10 @@ class Lineup:
     def has_rows(self) -> bool:
         return all(view.has_rows for view in self.views)
 
+    @property
+    def is_unpaired(self) -> bool:
+        return any(view.published is not None for view in self.views)
+
     @cached_property
     def estimates(self) -> Array:
         return np.array([view.mean if self.has_rows else view.score_moments[0] for view in self.views])
@@ -49,6 +54,13 @@ class Lineup:
         """How far each candidate lies behind the winner."""
         behind: Array = np.abs(self.estimates - self.estimates[self.winner])
         return behind
+
+    @cached_property
+    def magnitudes(self) -> Array:
+        """For each pair, its largest number: what a rounding error is measured against."""
+        own = [np.abs(_numbers(view)).max() for view in self.views]
+        largest: Array = np.maximum.outer(own, own)
+        return largest
 
     def difference(self, a: int, b: int) -> DifferenceView:
         return DifferenceView(self.views[a], self.views[b])
@@ -81,12 +93,11 @@ def _passing(
 
 def _pair_method(views: Sequence[ModelView], name: str) -> Method:
     weakest = min(views, key=lambda view: (view.published is None, view.has_rows))
-    if name != "auto":
-        return choose(weakest if weakest.published else DifferenceView(weakest, weakest), name, {})
-    if not weakest.has_rows and refusal(METHODS["corrected_t"], weakest) is None:
-        return METHODS["corrected_t"]
-    method = choose(weakest, name, {})
-    return METHODS["covariance"] if method.id == "thorough" else method  # the same variance, without the shift
+    if name in ("auto", "corrected_t") and not weakest.has_rows and refusal(CORRECTED_T, weakest) is None:
+        return CORRECTED_T
+    method = choose(DifferenceView(weakest, weakest), name, {})
+    # Thorough has the same variance, and only shifts the interval.
+    return COVARIANCE if (name, method.id) == ("auto", "thorough") else method
 
 
 def _twins(views: Sequence[ModelView]) -> dict[str, tuple[str, ...]]:
@@ -97,7 +108,7 @@ def _twins(views: Sequence[ModelView]) -> dict[str, tuple[str, ...]]:
     direction = np.random.default_rng(0).uniform(-1, 1, max(len(_numbers(view)) for view in views))
     for view in views:
         numbers = _numbers(view)
-        mark, slack = numbers @ direction[: len(numbers)] / len(numbers), _ROUNDING * np.abs(numbers).max()
+        mark, slack = numbers @ direction[: len(numbers)] / len(numbers), ROUNDING * np.abs(numbers).max()
         alike = (kept[index] for index in np.flatnonzero(np.abs(marks[: len(kept)] - mark) <= slack))
         first = next((other for other in alike if _are_equal(_numbers(other), numbers, slack)), None)
         if first is None or view.published is not None:  # a rounded mean and SD can match by chance

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from foldwise._inference.methods.time_order import TIME_BLOCKS
 from foldwise._inference.selection.lineup import Lineup
 from foldwise._inputs import encode
 from foldwise._run import Run
 from foldwise._types import Array
 
-_TIME_BLOCKS = 10
 _COUNTS_AT_ONCE = 5_000_000
 
 
@@ -17,7 +17,7 @@ def _cell_units(run: Run) -> Array:
     assert rows is not None
     if run.is_timed:
         times, steps = encode(run.plan.at_cells(rows.time_step), "time")
-        blocks: Array = steps * _TIME_BLOCKS // len(times)
+        blocks: Array = steps * TIME_BLOCKS // len(times)
         return blocks
     return run.plan.at_cells(np.arange(rows.count) if rows.groups is None else rows.groups)
 
@@ -35,12 +35,17 @@ def _totals(lineup: Lineup) -> tuple[Array, Array]:
     return sizes[used], totals
 
 
-def winners_luck(lineup: Lineup, rng: np.random.Generator) -> float:
+def winners_luck(lineup: Lineup, rng: np.random.Generator) -> float | None:
     """By how much the winner's score flatters it: pick a winner on resampled units, and score it on the rest.
 
     Each pick is scored against the real winner, whose own mean over the left-out units is its raw score.
     That removes most of the noise of the draws, and leaves a clear winner's score exactly as it is.
+    None without rows to resample.
     """
+    if len(lineup.views) == 1:
+        return 0.0
+    if not lineup.has_rows:
+        return None
     sizes, totals = _totals(lineup)
     count = len(sizes)
     draws, batch = 1000 if count <= 10_000 else 400, max(1, _COUNTS_AT_ONCE // count)

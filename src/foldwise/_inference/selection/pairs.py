@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise._inference.methods.time_order import time_blocks
-from foldwise._inference.selection.lineup import Lineup
+from foldwise._inference.methods.covariance import DIFFERENCE_INFLATION, ZERO_ONE_INFLATION
+from foldwise._inference.methods.time_order import BLOCK_INFLATION, time_blocks
+from foldwise._inference.selection.lineup import ROUNDING, Lineup
 from foldwise._inference.shapes import shaped
 from foldwise._types import Array
 from foldwise._view import Units, View
@@ -63,10 +64,15 @@ def _excess(lineup: Lineup, by_unit: Array, count: int) -> Array:
     return excess * float(plan.folds.mean()) / (count * (plan.n_repeats - 1))
 
 
-def _opening(lineup: Lineup, units: Units, zero_one: Array) -> Array:
-    """What keeps the interval of a pair open when the two never disagreed."""
-    own = [shaped(lineup.difference(a, a), units, 0.0, 0.95).se ** 2 for a in range(len(lineup.views))]
-    return np.where(zero_one[:, None] == zero_one, np.maximum.outer(own, own), 0.0)
+def _widened(lineup: Lineup, variances: Array, units: Units, zero_one: Array) -> Array:
+    """As `shaped` widens a difference: by a factor, and by a term that keeps it open if the two never disagreed."""
+
+    def shaped_variance(candidate: int, variance: float) -> float:
+        return shaped(lineup.difference(candidate, candidate), units, variance, 0.95).se ** 2
+
+    own = [shaped_variance(candidate, 0.0) for candidate in range(len(lineup.views))]
+    opening = np.where(zero_one[:, None] == zero_one, np.maximum.outer(own, own), 0.0)
+    return (shaped_variance(0, 1.0) - own[0]) * variances + opening
 
 
 def all_pairs(lineup: Lineup) -> Pairs:
@@ -83,14 +89,14 @@ def all_pairs(lineup: Lineup) -> Pairs:
     if method == "covariance":
         variances += _excess(lineup, products - repeats * averaged_products, count) / count
     elif method == "inflated":
-        variances *= np.where(np.outer(zero_one, zero_one), 1.25, 2.0)
+        variances *= np.where(np.outer(zero_one, zero_one), ZERO_ONE_INFLATION, DIFFERENCE_INFLATION)
     elif method == "blocks":
         if rows is not None and rows.groups is not None:
             by_group = _deviations(lineup, lambda view: view.units)
             variances = np.maximum(variances, between(_spread(by_group)[1]) / by_group.shape[2])
-        variances *= 1.5
+        variances *= BLOCK_INFLATION
     if method != "holdout":
-        variances += _opening(lineup, units_of(lineup.difference(0, 0)), zero_one)
+        variances = _widened(lineup, variances, units_of(lineup.difference(0, 0)), zero_one)
     # A difference that is constant up to rounding has no variance to speak of.
-    rounding = (1e-12 * np.abs(lineup.estimates).max()) ** 2
+    rounding = (ROUNDING * lineup.magnitudes) ** 2
     return Pairs(np.where(variances > rounding, variances, np.nan), averaged_products / count, count)

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from foldwise._diagnostics import Diagnostic, distinct
-from foldwise._errors import FoldwiseError
 from foldwise._inference.choose import options_of
 from foldwise._inference.estimate import NoSpreadError
 from foldwise._inference.interval import Asking
-from foldwise._inference.selection.confidence_set import by_bootstrap, by_holm, is_unpaired
+from foldwise._inference.selection.confidence_set import p_values_of_best, uses_bootstrap
 from foldwise._inference.selection.guarantee import guarantee
 from foldwise._inference.selection.lineup import Lineup, line_up
 from foldwise._inference.selection.luck import winners_luck
 from foldwise._inference.selection.one_se import naive_se, simplest_within, simplicity_order
-from foldwise._inference.selection.pairs import QUADRATIC_METHODS
 from foldwise._inputs import check_seed
 from foldwise._results.base import defined
 from foldwise._results.interval import Interval
@@ -29,27 +27,27 @@ def _worsened(lineup: Lineup, value: float, by: float) -> float:
 
 
 def _winners_interval(
-    asking: Asking, lineup: Lineup, method: str, options: Mapping[str, Any], luck: float | None, miss: float
+    asking: Asking, lineup: Lineup, method: str, options: Mapping[str, Any], luck: float | None, miss_each: float
 ) -> Interval:
-    """The winner's own interval, with its pessimistic limit moved to allow for the choice."""
+    """The winner's own interval, with its worse limit moved to allow for the choice."""
     best, side = lineup.views[lineup.winner], "high" if lineup.sign > 0 else "low"
     method = "auto" if lineup.method.paired_only else method
+
+    def missing_in(miss: float) -> Interval:
+        return Asking(asking.run, 1 - miss, asking.doubts).interval(best, method, **options)
+
     plain = asking.interval(best, method, **options)
-    moved: dict[str, Any]
-    if "loss_range" in options or luck is None:
-        strict = Asking(asking.run, 1 - miss, asking.doubts).interval(best, method, **options)
-        caveat = f"{plain._caveat}; it is widened to hold for whichever candidate won (Bonferroni)"
-        if "loss_range" in options:  # a proof needs both sides
-            return replace(strict, level=asking.level, _caveat=caveat)
-        moved = {side: getattr(strict, side), "_caveat": caveat}
-    else:
-        moved = {
-            "estimate": _worsened(lineup, plain.estimate, luck),
-            side: _worsened(lineup, getattr(plain, side), luck),
-            "heuristic": True,
-            "_caveat": f"{plain._caveat}; its estimate and worse limit are moved by the winner's luck",
-        }
-    return replace(plain, **moved) if len(lineup.views) > 1 else plain
+    widened = f"{plain._caveat}; it is widened to hold for whichever candidate won (Bonferroni)"
+    if "loss_range" in options:  # a proof needs both sides
+        return replace(missing_in(miss_each), level=asking.level, _caveat=widened)
+    if len(lineup.views) == 1:
+        return plain
+    if luck is None:
+        limit = getattr(missing_in((1 - asking.level) / len(lineup.views)), side)
+        return replace(plain, **{side: limit}, _caveat=widened)
+    moved: dict[str, Any] = {name: _worsened(lineup, getattr(plain, name), luck) for name in ("estimate", side)}
+    caveat = f"{plain._caveat}; its estimate and worse limit are moved by the winner's luck"
+    return replace(plain, **moved, heuristic=True, _caveat=caveat)
 
 
 def _what_is_lost(lineup: Lineup) -> list[Diagnostic]:
@@ -62,7 +60,7 @@ def _what_is_lost(lineup: Lineup) -> list[Diagnostic]:
         "candidates can be ruled out. Save each row's prediction, or pass the fitted search to evaluate."
     )
     unpaired = "A mean and SD cannot be paired, so each pair is given the largest variance possible. Give fold scores."
-    return [Diagnostic("scores-only", message), *([Diagnostic("unpaired", unpaired)] if is_unpaired(lineup) else [])]
+    return [Diagnostic("scores-only", message), *([Diagnostic("unpaired", unpaired)] if lineup.is_unpaired else [])]
 
 
 def _candidates(asking: Asking, lineup: Lineup, p_values: Sequence[float]) -> list[Candidate]:
@@ -114,25 +112,18 @@ def select(
     >>> fw.select(run).confidence_set
     ('a', 'b')
     """
-    asking, rng = Asking(run, level), np.random.default_rng(check_seed(random_state))
+    asking = Asking(run, level)
+    for_set, for_luck = np.random.default_rng(check_seed(random_state)).spawn(2)
     order = simplicity_order(run, simplicity)
     lineup = line_up(asking, order or run.models, metric, method)
-    if is_unpaired(lineup) and lineup.method.id != "corrected_t":
-        raise FoldwiseError("A mean and SD per model cannot be paired. Give the score of every fold.")
     options = {"loss_range": loss_range} if "loss_range" in options_of(lineup.method) else {}
     # Which candidates fail or coincide depends on the data, so a proof must count them all.
     miss_each = (1 - asking.level) / len({*run.models, *run.failures})
     proved = guarantee(lineup, loss_range, miss_each)
-
-    uses_bootstrap, is_alone = lineup.method.id in QUADRATIC_METHODS, len(lineup.views) == 1
-    p_values = (
-        by_bootstrap(asking, lineup, rng) if uses_bootstrap and not is_alone else by_holm(asking, lineup, options)
-    )
-    candidates = _candidates(asking, lineup, np.where(lineup.shortfalls > 0, np.minimum(p_values, 1), 1).tolist())
-    luck = 0.0 if is_alone else winners_luck(lineup, rng) if lineup.has_rows else None
+    candidates = _candidates(asking, lineup, p_values_of_best(asking, lineup, options, for_set))
+    luck = winners_luck(lineup, for_luck)
     try:
-        miss = miss_each if options else (1 - asking.level) / len(lineup.views)
-        interval = _winners_interval(asking, lineup, method, options, luck, miss)
+        interval = _winners_interval(asking, lineup, method, options, luck, miss_each)
         doubts = interval.diagnostics
     except NoSpreadError as error:
         interval, doubts = None, (Diagnostic("zero-variance", str(error)),)
@@ -153,15 +144,15 @@ def select(
         no_bound_reason=proved.reason,
         level=asking.level,
         method=lineup.method.id,
-        adjustment="bootstrap" if uses_bootstrap else "holm",
+        adjustment="bootstrap" if uses_bootstrap(lineup) else "holm",
         target=lineup.method.target,
-        heuristic=lineup.method.heuristic or uses_bootstrap,
+        heuristic=lineup.method.heuristic or uses_bootstrap(lineup),
         candidates=tuple(ranked),
         not_ranked=lineup.left_out,
         diagnostics=distinct(asking.doubts, lineup.diagnostics, _what_is_lost(lineup), doubts, proved.diagnostics),
         _run=run,
         _metric=lineup.views[0].metric,
-        _simplicity=(order and tuple(view.model for view in lineup.views)) or None,
+        _simplicity=tuple(item.model for item in candidates) if order else None,
         _scale=proved.scale,
     )
     return result if epsilon is None else replace(result, epsilon=epsilon, rows_for_epsilon=result.rows_needed(epsilon))

@@ -1,0 +1,117 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+from support import close, codes, refused, run_command
+
+import foldwise as fw
+
+OLD = np.array([0.5, 0.6, 0.55, 0.65, 0.5])
+NOISE = np.array([0.01, -0.01, 0, 0.01, -0.01])  # the interval reaches 0.0186 to each side
+
+
+def scores_run(harm, metric="error_rate", **design):
+    return fw.from_scores(
+        {"new": OLD + NOISE + (-harm if metric == "accuracy" else harm), "old": OLD}, metric=metric, **design
+    )
+
+
+@pytest.mark.parametrize("metric", ["error_rate", "accuracy"])
+@pytest.mark.parametrize(
+    ("harm", "verdict"), [(-0.2, "pass"), (0.031, "pass"), (0.032, "undecided"), (0.068, "undecided"), (0.069, "fail")]
+)
+def test_the_verdict_is_read_from_the_whole_interval(metric, harm, verdict):
+    run = scores_run(harm, metric)
+    result = fw.gate(run, "new", "old", margin=0.05)
+    assert (result.verdict, bool(result)) == (verdict, verdict == "pass")
+    assert result.comparison == fw.compare(run, "new", "old", margin=0.05)
+    assert (result.growth_needed is None) == (verdict != "undecided")
+
+
+def test_repeated_fold_scores_get_the_one_run_form():
+    run = fw.from_scores({"new": [1, 2, 6, 3, 5, 4], "old": [1, 1, 1, 1, 2, 0]}, repeats=2)
+    result = fw.gate(run, "new", "old", margin=1)
+    half = stats.t.ppf(0.975, 2) * math.sqrt((1 / 3 + 1 / 2) * (7 + 1) / 2)  # the repeats' variances are 7 and 1
+    assert (result.method, result.comparison.high) == ("one_run_t", close(2.5 + half, 1e-9))
+    assert fw.gate(run, "new", "old", margin=1, method="corrected_t").method == "corrected_t"
+
+
+@pytest.mark.parametrize(("harm", "settled"), [(0.08, "pass"), (0.12, "fail")])
+def test_the_rows_needed_settle_it_and_half_as_many_do_not(harm, settled):
+    def gated(rows):
+        losses = {"new": 2 + harm + 0.5 * (-1) ** np.arange(rows), "old": np.full(rows, 2.0)}
+        return fw.gate(fw.from_losses(losses, fold=np.arange(rows) % 5), "new", "old", margin=0.1)
+
+    needed = gated(100).rows_needed
+    assert (gated(needed).verdict, gated(needed // 2).verdict) == (settled, "undecided")
+
+
+def test_without_sizes_the_need_is_a_multiple():
+    result = fw.gate(scores_run(0.04), "new", "old", margin=0.05)
+    assert result.rows_needed is None
+    assert "3.5 times as many rows" in str(result)
+    assert fw.gate(scores_run(0.04, test_sizes=[20] * 5), "new", "old", margin=0.05).rows_needed == 350
+
+
+@pytest.mark.parametrize("values", [OLD, np.ones(5)])
+def test_identical_models_are_no_proof(values):
+    result = fw.gate(fw.from_scores({"new": values, "old": values}), "new", "old", margin=0)
+    assert (result.verdict, result.growth_needed) == ("undecided", None)
+    assert "tie" in codes(result)
+    json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_an_undefined_fold_never_passes():
+    fold = np.arange(300) % 3
+    y = np.where(fold == 0, 0, np.arange(300) % 2)
+    predictions = {"new": 0.1 + 0.8 * y, "old": np.random.default_rng(0).random(300)}
+    run = fw.from_predictions(y, predictions, fold=fold, metric="recall@0.5")
+    result = fw.gate(run, "new", "old", margin=0.1)
+    assert (result.comparison.verdict, result.verdict) == ("better", "undecided")
+    assert "undefined-fold" in codes(result)
+    with refused("undefined in 1 of 3 folds"):
+        fw.gate(run, "new", "old", margin=0.1, metric="roc_auc")
+
+
+def test_a_model_just_over_the_margin_rarely_passes():
+    rng, passed = np.random.default_rng(0), []
+    for _ in range(500):
+        losses = {"new": rng.random(200) < 0.2501, "old": rng.random(200) < 0.2}
+        passed.append(bool(fw.gate(fw.from_losses(losses, fold=np.arange(200) % 5), "new", "old", margin=0.05)))
+    assert 0 < np.mean(passed) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"old": "new"}, "against itself"),
+        ({"old": "odl"}, "Did you mean 'old'"),
+        ({"margin": -1}, "margin must be"),
+        ({"margin": None}, "margin must be"),
+        ({"run": scores_run(0, "points")}, "higher_is_better"),
+    ],
+)
+def test_bad_arguments_are_refused(arguments, message):
+    with refused(message):
+        fw.gate(**{"run": scores_run(0), "new": "new", "old": "old", "margin": 0.1} | arguments)
+
+
+@pytest.mark.parametrize(("harm", "status"), [(0, 0), (0.2, 1), (0.05, 3)])
+def test_the_exit_status_is_the_verdict(capsys, tmp_path, harm, status):
+    run, path = scores_run(harm), tmp_path / "run.foldwise"
+    fw.save(run, path)
+    found, out, _ = run_command(capsys, "gate", path, "new", "old", "--margin", 0.05, "--json")
+    assert (found, json.loads(out)) == (status, fw.gate(run, "new", "old", margin=0.05).to_dict())
+    assert run_command(capsys, "gate", path, "new", "old")[0] == 2
+
+
+def test_a_missing_fold_score_is_never_gated_or_ranked(capsys, tmp_path):
+    path = tmp_path / "scores.csv"
+    path.write_text("fold,new,old\n1,0.1,5\n2,,6\n3,0.2,7\n4,0.1,6\n")
+    status, out, error = run_command(capsys, "gate", path, "new", "old", "--margin", 1, "--metric", "mse")
+    assert (status, out) == (2, "")
+    assert "'new' has no mse" in error
+    chosen = json.loads(run_command(capsys, "select", path, "--metric", "mse", "--json")[1])
+    assert (chosen["confidence_set"], chosen["not_ranked"]) == (["old"], ["new"])
