@@ -39,6 +39,7 @@ from foldwise._view import with_metrics_checked
 
 _SMALL_CELLS = 10_000
 _FEW_COLUMNS = 200
+_ROWS_AT_ONCE = 512
 
 _thread_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a small path
 
@@ -92,7 +93,7 @@ def elastic_net_path(
         metrics = _metrics(metric, likelihood, data.rows)
         plan, plan_doubts = make_plan(cv, matrix, data.y, data.rows, seed, default=_designs.kfold(10))
 
-        whole, training = _training_sets(problem)
+        whole, training = _training_sets(problem, plan)
         grid = automatic_grid(problem, whole) if grid is None else grid
         solution = whole.solve(grid, _tolerance(problem))
         if lambdas is None:
@@ -159,11 +160,11 @@ def _metrics(metric: Any, family: Family, rows: Rows) -> tuple[Metric, ...]:
     return metrics
 
 
-def _training_sets(problem: Problem) -> tuple[Training, Callable[[Array], Training]]:
+def _training_sets(problem: Problem, plan: Plan) -> tuple[Training, Callable[[Array], Training]]:
     """That of all the rows, and the maker of those of some."""
     rows, columns = problem.X.shape
     if problem.family is GAUSSIAN and columns <= min(LARGEST_GRAM, max(rows, _FEW_COLUMNS)):
-        moments = Moments(problem)
+        moments = Moments(problem, plan.layout[0])
         return moments.whole(), moments.training
     return FromRows(problem, np.arange(rows)), partial(FromRows, problem)
 
@@ -172,14 +173,14 @@ def _tolerance(problem: Problem) -> float:
     """Of the linear predictor. Where more digits cost next to nothing, take them."""
     rows, columns = problem.X.shape
     is_cheap = rows * columns <= _SMALL_CELLS or (problem.family is GAUSSIAN and columns <= _FEW_COLUMNS)
-    return 1e-9 if is_cheap else 1e-5
+    return 1e-9 if is_cheap else 1e-4 if problem.family is GAUSSIAN else 1e-5
 
 
 def _out_of_fold(
     problem: Problem, training: Callable[[Array], Training], plan: Plan, lambdas: Array, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """Predictions with a row for each cell and a column for each penalty, and where every fit converged."""
-    predictions = np.empty((plan.n_cells, len(lambdas)))
+    predictions, has_offset = np.empty((plan.n_cells, len(lambdas))), problem.offset.any()
 
     def fit(splits: tuple[int, ...]) -> Array:
         try:
@@ -187,10 +188,13 @@ def _out_of_fold(
         except FoldwiseError as error:
             raise FoldwiseError(f"Cannot fit {plan.name_split(splits[0])}. {error}") from error
         for split in splits:
-            rows = plan.test_rows(split)
-            linear = solution.linear(problem.X[rows])
-            linear += problem.offset[rows, None]
-            predictions[plan.split_cells[split]] = problem.family.mean(linear)
+            rows, cells = plan.test_rows(split), plan.split_cells[split]
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                some = slice(start, start + _ROWS_AT_ONCE)
+                linear = solution.linear(problem.X[rows[some]])
+                if has_offset:
+                    linear += problem.offset[rows[some], None]
+                predictions[cells[some]] = problem.family.mean(linear)
         return solution.converged
 
     converged = Parallel(n_jobs, require="sharedmem")(delayed(fit)(entry.splits) for entry in fits_of(plan, 0))

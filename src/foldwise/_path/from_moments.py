@@ -1,6 +1,7 @@
 """Gaussian training sets from sums of products, which folds share: a training set is the total less its fold."""
 
 import math
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from foldwise._solvers.gram_descent import solve_gram
 from foldwise._types import Array
 
 _ROWS_AT_ONCE = 1024
+_MOST_SUMS_KEPT = 2**23
 # A column that keeps less of its sum of squares than this would lose too many digits to the subtraction.
 _LEAST_KEPT = 1e-4
 
@@ -35,7 +37,7 @@ class FromMoments(Training):
     def solve(self, lambdas: Array, tolerance: float, start: Array | None = None) -> Solution:
         l1, l2 = lambdas * self.l1_ratio, lambdas * self.l2_ratio
         start = None if start is None else self._scaled(start[1:])
-        slopes, converged = solve_gram(self.gram, self.moment, l1, l2, tolerance=tolerance, start=start)
+        slopes, converged = solve_gram(self.gram, self.moment, l1, l2, tolerance=tolerance, start=start, y_variance=self.y_variance)
         slopes *= self.shrink
         return Solution(self.centre[-1] - slopes @ self.centre[:-1], np.arange(len(self.shrink)), slopes, converged)
 
@@ -45,11 +47,17 @@ class FromMoments(Training):
 
 
 class Moments:
-    def __init__(self, problem: Problem) -> None:
+    """`blocks` labels the rows by a first set of folds, whose sums serve twice: in the total and as what is left out."""
+
+    def __init__(self, problem: Problem, blocks: Array) -> None:
         self.problem, self.target = problem, problem.y - problem.offset
         self.rows = problem.weighty(np.arange(len(self.target)))
         self.origin = self._origin(slice(None))
-        self.total = self._sums(self.rows, self.origin)
+        labels = np.unique(blocks := blocks[self.rows])
+        is_affordable = len(labels) * len(self.origin) ** 2 <= _MOST_SUMS_KEPT
+        parts = [self.rows[blocks == label] for label in labels] if is_affordable else [self.rows]
+        self.known = {part.tobytes(): self._sums(part, self.origin) for part in parts}
+        self.total: Array = reduce(np.add, self.known.values())
 
     def whole(self) -> Training:
         return FromMoments(self.problem, self.total, self.origin)
@@ -58,7 +66,9 @@ class Moments:
         rows = self.problem.weighty(rows)
         copies = np.bincount(rows, minlength=len(self.target))[self.rows]
         if copies.max() == 1 and 2 * len(rows) > len(self.rows):
-            sums = self.total - self._sums(self.rows[copies == 0], self.origin)
+            left_out = self.rows[copies == 0]
+            known = self.known.get(left_out.tobytes())
+            sums = self.total - (self._sums(left_out, self.origin) if known is None else known)
             if self._keeps_its_digits(sums):
                 return FromMoments(self.problem, sums, self.origin)
         origin = self._origin(rows)

@@ -29,7 +29,7 @@ class Problem:
 
     def weighty(self, rows: Array) -> Array:
         """Those of `rows` that have a say in a fit."""
-        kept = rows[self.weights[rows] > 0]
+        kept = rows if self.weights.all() else rows[self.weights[rows] > 0]
         if not len(kept):
             raise FoldwiseError("Every training row has a weight of zero. Give some a positive weight.")
         return kept

@@ -76,7 +76,8 @@ def _sweeps(
                 for at in range(unsigned(starts[j]), unsigned(starts[j + 1])):
                     pull += values[at] * residuals[unsigned(rows[at])]
                 value = math.copysign(abs(pull) - l1, pull) / (spreads[j] + l2) if abs(pull) > l1 else 0.0
-                if change := value - beta[j]:
+                change = value - beta[j]
+                if change:
                     beta[j] = value
                     for at in range(unsigned(starts[j]), unsigned(starts[j + 1])):
                         fall = change * values[at] * curvatures[unsigned(rows[at])]

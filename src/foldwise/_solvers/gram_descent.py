@@ -17,13 +17,21 @@ _ROUNDING = 1e-15
 
 
 def solve_gram(
-    gram: Array, moment: Array, l1: Array, l2: Array, *, tolerance: float | Array = 1e-12, start: Array | None = None
+    gram: Array,
+    moment: Array,
+    l1: Array,
+    l2: Array,
+    *,
+    tolerance: float = 1e-12,
+    start: Array | None = None,
+    y_variance: float | None = None,
 ) -> tuple[Array, Array]:
     """Minimise b'Gb / 2 - moment'b + l1 |b|_1 + l2 |b|^2 / 2 for each pair of `l1` and `l2`.
 
     `gram` is X'X / n and `moment` is X'y / n, of centred X and y. A column whose diagonal is zero keeps a
     zero. Each solution starts from those before it, and the first from `start`, so put large penalties first.
-    `tolerance` bounds the estimated error of the fitted values, relative to those of the best single column.
+    `tolerance` bounds the estimated error of the fitted values, relative to those of the best single column
+    or, if `y_variance` is given, to the residuals.
 
     Returns the coefficients, a row for each penalty, and whether each row converged.
     """
@@ -32,30 +40,45 @@ def solve_gram(
     scale = np.divide(np.abs(moment), spread, out=np.zeros(len(moment)), where=spread > 0).max(initial=0)
     beta = np.zeros(len(moment)) if start is None else np.array(start, np.float64)
     path, converged = np.empty((len(l1), len(moment))), np.empty(len(l1), bool)
-    _follow(gram, beta, moment - gram @ beta, l1, l2, np.full(len(l1), scale) * tolerance, path, converged)
+    variance, least = (0.0, scale**2) if y_variance is None else (float(y_variance), 1e-4 * scale**2)
+    _follow(gram, moment, beta, moment - gram @ beta, l1, l2, float(tolerance), variance, least, path, converged)
     return path, converged
 
 
 @compiled
 def _follow(
-    gram: Array, beta: Array, slope: Array, l1: Array, l2: Array, tolerance: Array, path: Array, converged: Array
+    gram: Array,
+    moment: Array,
+    beta: Array,
+    slope: Array,
+    l1: Array,
+    l2: Array,
+    tolerance: float,
+    y_variance: float,
+    least_variance: float,
+    path: Array,
+    converged: Array,
 ) -> None:
     size = len(beta)
-    earlier_slope = np.empty(size)
+    earlier_slope, variance = np.empty(size), y_variance + least_variance
     for k in range(len(l1)):
         reach = extrapolation(l1, l2, k)
         for j in range(size):
             change = reach * (slope[j] - earlier_slope[j]) if reach else 0.0
             earlier_slope[j] = slope[j]
             slope[j] += change
-        if reach:
+        for j in range(size if reach else 0):
+            beta[j] += reach * (path[k - 1, j] - path[k - 2, j])
+            if beta[j] != 0 and beta[j] * path[k - 1, j] <= 0:
+                _move(gram, beta, slope, j, 0.0)
+        assumed = math.inf
+        while variance < assumed / 4:  # once more whenever the residuals turn out much smaller
+            converged[k] = descend(gram, beta, slope, l1[k], l2[k], tolerance * math.sqrt(variance), np.int64(0))
+            assumed, variance = variance, y_variance
             for j in range(size):
-                beta[j] += reach * (path[k - 1, j] - path[k - 2, j])
-                if beta[j] != 0 and beta[j] * path[k - 1, j] <= 0:
-                    _move(gram, beta, slope, j, 0.0)
-        converged[k] = descend(gram, beta, slope, l1[k], l2[k], tolerance[k], np.int64(0))
-        for j in range(size):
-            path[k, j] = beta[j]
+                path[k, j] = beta[j]
+                variance -= beta[j] * (moment[j] + slope[j])
+            variance = variance if variance > least_variance else least_variance
 
 
 @compiled

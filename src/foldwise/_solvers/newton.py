@@ -54,8 +54,10 @@ def _least_squares(
     means, level = columns[1:] @ response.weights, target @ response.weights
     centred = columns[1:] - means[:, None]
     centred *= root
-    moment = centred @ (root * (target - level))
-    slopes, converged = solve_gram(centred @ centred.T, moment, l1, l2, tolerance=tolerance, start=start[1:])
+    target = root * (target - level)
+    slopes, converged = solve_gram(
+        centred @ centred.T, centred @ target, l1, l2, tolerance=tolerance, start=start[1:], y_variance=target @ target
+    )
     return np.column_stack([level - slopes @ means, slopes]), converged
 
 

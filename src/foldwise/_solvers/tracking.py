@@ -9,13 +9,12 @@ import math
 import numpy as np
 
 from foldwise._solvers.compiled import compiled
-from foldwise._solvers.families import LARGEST_EXPONENT
 from foldwise._solvers.gram_descent import descend, extrapolation
+from foldwise._solvers.likelihood import hessian_at, slope_at
 from foldwise._types import Array
 
 _MOST_STEPS = 12
-_LOG_TWO = math.log(2)
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_SLOWEST = 0.1
 
 
 @compiled
@@ -36,31 +35,28 @@ def track(
     The first of `columns` is the intercept's.
     """
     size, rows = columns.shape
-    beta, slope, before = np.empty(size), np.empty(size), np.empty(size)
-    residuals, curvatures, hessian = np.empty(rows), np.empty(rows), np.empty((size, size))
-    # A pass over the rows is worth a Hessian of about ten columns, so more columns put up with a staler one.
-    slowest = 0.02 + 0.2 * size / (size + 200)
-    rate = 1.0  # by which the steps shrink
+    beta, slope, before, anchor = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    curvatures, hessian = np.empty(rows), np.empty((size, size))
     for k in range(first, len(l1)):
         _guess(path, k, k if k == first else k - 1, extrapolation(l1, l2, k), beta)
+        # Steps shrink by a rate of about the distance that the predictor has moved since the Hessian was taken.
+        rate = 1.0 if k == first else _distance(hessian, beta, anchor) / 2
         previous, solved = 0.0, False
-        rate *= 1.2  # until it is measured again, take the Hessian to age
         for _ in range(_MOST_STEPS):
-            np.dot(beta, columns, residuals)
-            _respond(y, weights, offset, binomial, residuals, curvatures)
-            np.dot(columns, residuals, slope)
-            if rate > slowest:
-                _weighted_gram(columns, curvatures, hessian)
-                rate, previous = slowest / 2, 0.0
-            enough = tolerance * math.sqrt(hessian[0, 0])
+            slope_at(columns, y, weights, offset, binomial, beta, slope, curvatures)
             for j in range(size):
                 before[j] = beta[j]
-            if not descend(hessian, beta, slope, l1[k], l2[k], enough, np.int64(1)):
+            if rate > _SLOWEST:
+                hessian_at(columns, curvatures, hessian)
+                for j in range(size):
+                    anchor[j] = beta[j]
+                rate = previous = 0.0
+            if not descend(hessian, beta, slope, l1[k], l2[k], tolerance * math.sqrt(hessian[0, 0]), np.int64(1)):
                 return k
             step = _distance(hessian, beta, before)
             if previous:
                 rate = step / previous
-            solved = rate < 0.5 and step * (rate + step / math.sqrt(hessian[0, 0])) < enough
+            solved = rate < 0.5 and step * (rate + step) < tolerance
             if solved:
                 break
             previous = step
@@ -82,38 +78,6 @@ def _guess(path: Array, k: int, last: int, reach: float, beta: Array) -> None:
 
 
 @compiled
-def _exp(x: float) -> float:
-    """Good to 1e-14, and unlike the library's it can be vectorised."""
-    x = LARGEST_EXPONENT if x > LARGEST_EXPONENT else -LARGEST_EXPONENT if x < -LARGEST_EXPONENT else x
-    twos = np.rint(x * (1 / _LOG_TWO))
-    rest, series = x - twos * _LOG_TWO, 0.0
-    for term in _TAYLOR:
-        series = series * rest + term
-    return series * float(np.int64((np.int32(twos) + 1023) << 52).view(np.float64))
-
-
-@compiled
-def _respond(y: Array, weights: Array, offset: Array, binomial: bool, linear: Array, curvatures: Array) -> None:
-    """Overwrite `linear` with the weighted residuals."""
-    for i in range(len(y)):
-        odds = _exp(linear[i] + offset[i])
-        shrink = 1 / (1 + odds) if binomial else 1.0
-        mean = odds * shrink
-        linear[i] = weights[i] * (y[i] - mean)
-        curvatures[i] = weights[i] * mean * shrink
-
-
-@compiled
-def _weighted_gram(columns: Array, curvatures: Array, gram: Array) -> None:
-    size, rows = columns.shape
-    weighted = np.empty((size, rows))
-    for j in range(size):
-        for i in range(rows):
-            weighted[j, i] = columns[j, i] * curvatures[i]
-    np.dot(weighted, columns.T, gram)
-
-
-@compiled
 def _distance(gram: Array, a: Array, b: Array) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -122,4 +86,4 @@ def _distance(gram: Array, a: Array, b: Array) -> float:
             for i in range(len(a)):
                 inner += gram[j, i] * (a[i] - b[i])
             total += inner * (a[j] - b[j])
-    return math.sqrt(abs(total))
+    return math.sqrt(abs(total) / gram[0, 0])
