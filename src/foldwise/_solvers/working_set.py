@@ -12,7 +12,7 @@ from foldwise._types import Array
 
 LARGEST_GRAM = 2500
 _MOST_CELLS_MADE_DENSE = 2**21
-_PENALTIES_AT_ONCE = 8
+_PENALTIES_AT_ONCE = 10
 _FEWEST_CANDIDATES = 100
 
 
@@ -54,10 +54,11 @@ def _pieces(
         if len(working) == len(beta):
             yield working, piece, converged
             return
-        slopes = response.residuals(piece @ block) @ columns.T
-        urgency = np.abs(slopes[-1] + (slopes[-1] - slopes[0]) / 2)  # where the slopes are heading
-        slopes[:, working] = 0
-        missed = np.abs(slopes, out=slopes).max(axis=1) > l1[some] * (1 + tolerance)
+        # A column belongs in the model where its slope, as a share of the l1 penalty, passes 1.
+        shares = (response.residuals(piece @ block) / l1[some, None]) @ columns.T
+        urgency = np.abs(2 * shares[-1] - shares[0])  # where the shares are heading
+        shares[:, working] = 0
+        missed = np.abs(shares, out=shares).max(axis=1) > 1 + tolerance
         good = int(missed.argmax()) if missed.any() else len(piece)
         beta[working] = piece[min(good, len(piece) - 1)]
         if good:
@@ -66,8 +67,7 @@ def _pieces(
         else:  # the set only grows until a penalty is solved, so that this ends
             required[working] = True
         if good < len(piece):
-            urgency = np.maximum(urgency, slopes[good])
-            required[slopes[good].argmax()] = True
+            required[shares[good].argmax()] = True
         k += good
 
 
