@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +17,7 @@ from foldwise._engine.folds import make_plan
 from foldwise._engine.scorers import choose_metrics
 from foldwise._errors import FoldwiseError
 from foldwise._inference.checks.design import doubts_about_run
-from foldwise._inputs import check_seed, freeze
+from foldwise._inputs import check_jobs, check_seed, freeze
 from foldwise._metrics.base import Metric
 from foldwise._path.curve import curve_of
 from foldwise._path.final import FinalModel
@@ -82,8 +81,7 @@ def elastic_net_path(
     >>> path.lambda_1se > path.lambda_min, path.coefficients("1se").shape
     (True, (11,))
     """
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise FoldwiseError(f"n_jobs is a number of workers, or -1 for every core; got {n_jobs!r}.")
+    check_jobs(n_jobs)
     likelihood, seed = check_family(family), check_seed(random_state)
     grid = None if lambdas is None else check_lambdas(lambdas)
     with _thread_pools().limit(limits=1, user_api="blas"):  # rounding must not depend on the number of threads
@@ -182,12 +180,12 @@ def _out_of_fold(
     """Predictions with a row for each cell and a column for each penalty, and where every fit converged."""
     predictions, has_offset = np.empty((plan.n_cells, len(lambdas))), problem.offset.any()
 
-    def fit(splits: tuple[int, ...]) -> Array:
+    def fit(splits: tuple[int, int]) -> Array:
         try:
             solution = training(plan.train_rows(splits[0])).solve(lambdas, _tolerance(problem))
         except FoldwiseError as error:
             raise FoldwiseError(f"Cannot fit {plan.name_split(splits[0])}. {error}") from error
-        for split in splits:
+        for split in set(splits):
             rows, cells = plan.test_rows(split), plan.split_cells[split]
             for start in range(0, len(rows), _ROWS_AT_ONCE):
                 some = slice(start, start + _ROWS_AT_ONCE)
@@ -197,7 +195,9 @@ def _out_of_fold(
                 predictions[cells[some]] = problem.family.mean(linear)
         return solution.converged
 
-    converged = Parallel(n_jobs, require="sharedmem")(delayed(fit)(entry.splits) for entry in fits_of(plan, 0))
+    fits = fits_of(plan, 0)
+    served = zip(fits.split.tolist(), fits.twin.tolist(), strict=True)
+    converged = Parallel(n_jobs, require="sharedmem")(delayed(fit)(splits) for splits in served)
     return predictions, np.logical_and.reduce(converged)
 
 
