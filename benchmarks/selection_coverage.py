@@ -55,6 +55,13 @@ def persistent_errors(rng, candidates=20, rows=300):
     return Case(risk[:, None, None] * errors**2, deal(rng, rows, 1), risk, risk, timed=True)
 
 
+def skewed_harm(rng, rows, repeats=10):
+    """Two models that reshuffling does not move. The second loses a lognormal amount more on each row."""
+    losses = rng.standard_normal(rows) ** 2 + np.outer([0, 1], rng.lognormal(size=rows))
+    risk = np.array([1, 1 + np.exp(0.5)])
+    return Case(np.repeat(losses[:, None], repeats, axis=1), deal(rng, rows, repeats), risk, risk)
+
+
 def cross_validate(rng, fit, rows, repeats):
     """`fit(train)` gives each candidate's losses on all the rows, and its exact risk."""
     fold = deal(rng, rows, repeats)
@@ -166,6 +173,8 @@ PAIRS = {
     "rules about 98% accurate, 100 rows, 10 repeats": partial(one_feature_rules, shifts=[2.3, 1.9]),
     "regressions, 100 rows, one run": partial(least_squares, **HALVES, repeats=1),
     "regressions, 100 rows, 10 repeats": partial(least_squares, **HALVES),
+    "lognormal harm, 50 rows, 10 repeats": partial(skewed_harm, rows=50),
+    "lognormal harm, 200 rows, 10 repeats": partial(skewed_harm, rows=200),
 }
 
 

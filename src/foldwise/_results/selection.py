@@ -85,30 +85,24 @@ class Selection(Result):
             for item in self.candidates
         ]
 
-    def _rounded(self, *values: float) -> list[str]:
-        return to_precision(values, self.interval.high - self.interval.low if self.interval else 0)
-
     def _winner(self) -> list[Block]:
-        (raw,) = self._rounded(self.estimate)
-        among = counted(len(self.candidates), "candidate")
-        blocks: list[Block] = [Text(f"{self.best} scored best of {among}, {self._metric.describe()}: {raw}", "answer")]
-        if self.interval is None:
-            return blocks
-        low, high = self._rounded(self.interval.low, self.interval.high)
+        interval, count = self.interval, len(self.candidates)
+        subject = f"{self.best} scored best of {count:,} candidates" if count > 1 else self.best
+        subject += f", {self._metric.describe()}"
+        if interval is None:
+            return [Text(f"{subject}: {number(self.estimate)}", "answer")]
+        values = [self.estimate, self.corrected_estimate or 0.0, interval.low, interval.high]
+        raw, corrected, low, high = to_precision(values, interval.high - interval.low)
         limits = f"{percent(self.level)} interval {low} to {high}"
-        if len(self.candidates) == 1:
-            return [*blocks, Text(limits, "answer")]
+        if count == 1:
+            return [Text(f"{subject}: {raw}, {limits}", "answer")]
+        fair = f"With its luck removed: {corrected}, {limits}"
         if self.corrected_estimate is None:
-            return [*blocks, Text(f"Allowing for its having been picked: {limits}", "answer")]
-        return [
-            *blocks,
-            Text(f"With its luck removed: {self._rounded(self.corrected_estimate)[0]}, {limits}", "answer"),
-        ]
+            fair = f"Allowing for its having been picked: {limits}"
+        return [Text(f"{subject}: {raw}", "answer"), Text(fair, "answer")]
 
     def _set(self) -> list[Block]:
         members = [item.model for item in self.candidates if item.in_set]
-        if len(self.candidates) == 1:
-            return []
         if len(members) == 1:
             return [Text(f"Every other ranked candidate is ruled out as the best, at {percent(self.level)}.", "answer")]
         words = f"{len(members)} of {len(self.candidates)} cannot be ruled out as the best, at {percent(self.level)}"
@@ -118,7 +112,7 @@ class Selection(Result):
         def line(item: Candidate) -> list[str]:
             name = f"{item.model} (+{counted(len(item.duplicates), 'duplicate')})" if item.duplicates else item.model
             status = "winner" if item.model == self.best else "could be best" if item.in_set else "ruled out"
-            return [name, status, *self._rounded(item.estimate), number(item.naive_se, 2), p_in_words(item.p_value)]
+            return [name, status, number(item.estimate), number(item.naive_se, 2), p_in_words(item.p_value)]
 
         shown, rest = self.candidates[:_MOST_SHOWN], self.candidates[_MOST_SHOWN:]
         table = Table(["candidate", "status", self.metric, "naive SE", "p"], [line(item) for item in shown], 2)
@@ -147,8 +141,7 @@ class Selection(Result):
         status = "a heuristic" if self.heuristic else "not a heuristic"
         return [
             *self._winner(),
-            *self._set(),
-            *self._table(),
+            *([*self._set(), *self._table()] if len(self.candidates) > 1 else []),
             *([Text(f"Not ranked: {listing(self.not_ranked)}.")] if self.not_ranked else []),
             *self._one_se(),
             *self._bound(),

@@ -55,7 +55,9 @@ def obstacle(view: View, limits: Range | None) -> str | None:
         return f"it needs a mean of row losses, which {metric.name} is not"
     if limits is None:
         return f"{metric.name} has no range known in advance; give loss_range=(least, greatest) if it has one"
-    if any(part.published is not None for part in view.parts) or view.plan.kind not in HOEFFDING.kinds:
+    if any(part.published is not None for part in view.parts):
+        return "it needs the score of every fold"
+    if view.plan.kind not in HOEFFDING.kinds:
         return "it needs to know the folds, and this run does not record them"
     if view.plan.test_sizes is None:
         return "it needs the number of rows in each fold; give test_sizes"
