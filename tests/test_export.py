@@ -108,7 +108,7 @@ def test_refusals(tmp_path):
     with refused("Cannot tell a format"):
         fw.export(named("a"), tmp_path / "a.xlsx")
     with refused("Did you mean 'latex'"):
-        fw.export(named("a"), format="tex")
+        fw.export(named("a"), format="LaTeX")
     with refused("summarize"):
         fw.export(hostile_run())
     with refused("Cannot write"):

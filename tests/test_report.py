@@ -57,7 +57,7 @@ RUNS = {
         lambda: with_evidence(
             **fw.from_scores(PAIR).evidence, lucky=Evidence(scores={"loss": np.array([1, 1, np.nan, 1, 2])})
         ),
-        "Not ranked, for lack of scores: lucky",
+        "Not ranked, for lack of scores: “lucky”",
     ),
     "weights": (lambda: fw.from_losses(LOSSES, fold=np.arange(100) % 5, sample_weight=range(100)), "a - b"),
     "time": (lambda: fw.from_losses(LOSSES, time=range(100)), "later rows"),

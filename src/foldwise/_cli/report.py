@@ -16,6 +16,7 @@ from foldwise._files import check_writable
 def report(
     *files: str,
     metric: list[str] | None = None,
+    by: str | None = None,
     margin: float | None = None,
     output: Annotated[str | None, Parameter(group="Output")] = None,
     title: Annotated[str | None, Parameter(group="Output")] = None,
@@ -31,6 +32,8 @@ def report(
         A saved run, or a table of results.
     metric
         A metric to show, in place of those stored. Repeat it for more; models are compared on the first.
+    by
+        A column of subgroups to report on, in a file with a line per tested row.
     margin
         The smallest difference between models that matters.
     output
@@ -44,8 +47,8 @@ def report(
         raise FoldwiseError("Name the page to write, as in --output report.html, or ask for --paragraph.")
     if output is not None:
         check_writable(output, unless=files)
-    run = source.run(files, metric[0] if metric else None)
-    options: dict[str, Any] = {"metric": metric, "margin": margin, **inference.arguments}
+    run, subgroups = source.run_by(files, metric[0] if metric else None, by)
+    options: dict[str, Any] = {"metric": metric, "by": subgroups, "margin": margin, **inference.arguments}
     if output is not None:
         fw.report(run, output, **options, **({} if title is None else {"title": title}))
     write(fw.methods_paragraph(run, **options) if paragraph else f"Wrote {inert(str(output))}.")

@@ -81,4 +81,6 @@ def inline_svg(ax: Axes) -> str:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ax.get_title("left")}):
         _figure(ax).savefig(stream, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     opening, rest = stream.getvalue().partition("<svg")[2].split(">", 1)
-    return "<svg" + re.sub(r' (xmlns\S*|width|height)="[^"]*"', "", opening) + re.sub(r'<g id="\w+"', "<g", f">{rest}")
+    return (
+        "<svg" + re.sub(r' (xmlns\S*|width|height)="[^"]*"', "", opening) + re.sub(r'<g id="[\w.]+"', "<g", f">{rest}")
+    )

@@ -58,12 +58,15 @@ def _bars(ax: Axes, lines: Sequence[Line], meanings: Mapping[str, str]) -> Key:
             key.append((Line2D([], [], linewidth=2 if bars else 0, **LOOKS[look]), meaning))
         if bars:
             places, *limits = np.transpose(bars)
-            # An unbounded side runs off the edge.
+            # An unbounded side is drawn past zero and past every other bar, and ends in an arrow.
             finite = np.array([value for line in lines for value in (line.estimate, *(line.limits or ()))], float)
             finite = finite[np.isfinite(finite)]
-            reach = np.ptp(finite) or 1.0
+            reach = np.ptp(finite) + 2 * np.abs(finite).max() or 1.0
             low, high = np.clip(limits, finite.min() - reach, finite.max() + reach)
             ax.hlines(places, low, high, color=LOOKS[look]["color"], linewidth=width, alpha=alpha, zorder=3)
+            for limit, end, arrow in zip(limits, (low, high), "<>", strict=True):
+                if (is_open := np.isinf(limit)).any():
+                    ax.plot(end[is_open], places[is_open], arrow, color=LOOKS[look]["color"])
     return key
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
+from statistics import fmean
 from typing import Any
 
 from matplotlib import font_manager, rcParams
@@ -49,11 +50,16 @@ def short(name: str, most: int = 40) -> str:
     return name if len(name) <= most else f"{name[: most // 2]}…{name[most // 2 + 1 - most :]}"
 
 
+def _breadth(letter: str) -> float:
+    """Roughly, in average letters."""
+    return 1.9 if letter in "MW" or unicodedata.east_asian_width(letter) == "W" else 1.4 if letter.isupper() else 1
+
+
 def _literal(text: str, width: int) -> str:
     """Wrapped, and with no dollar sign that would start mathematics."""
-    if any(unicodedata.east_asian_width(character) == "W" for character in text):
-        width = width * 3 // 5
-    return textwrap.fill(inert(text), width, break_on_hyphens=False).replace("$", r"\$")
+    text = inert(text)
+    room = max(1, fmean(map(_breadth, text or " ")) - 0.1)
+    return textwrap.fill(text, round(width / room), break_on_hyphens=False).replace("$", r"\$")
 
 
 def short_names(names: Sequence[str], most: int) -> dict[str, str]:

@@ -31,8 +31,10 @@ def design_facts(findings: Findings) -> Facts:
     run, design = findings.run, findings.summary.design
     origins = {"random": "at random", "stratified": "at random within classes", "ordered": "in order"}
     units = {"row": "the row", "group": "the group", "time": "none: the rows are in time order"}
+    if "understood" in run.provenance:
+        yield "The file was read as", str(run.provenance["understood"])
     yield "Splits", run.plan.describe()
-    yield "Rows were dealt", origins.get(run.plan.origin, "not recorded")
+    yield "Splits were drawn", origins.get(run.plan.origin, "not recorded")
     yield "Rows", "not recorded" if design.rows is None else f"{design.rows:,}"
     if design.groups is not None:
         yield "Groups", f"{design.groups:,}"

@@ -27,6 +27,7 @@ class Findings:
     pairs: Comparisons | None
     selection: Selection | None
     obstacles: tuple[str, ...]  # why `pairs` or `selection` is missing
+    options: Mapping[str, Any]  # of the method
 
     @property
     def run(self) -> Run:
@@ -69,4 +70,6 @@ def find_out(
             selection = select(run, metric=main, level=level, random_state=BOOTSTRAP_SEED)
         except FoldwiseError as error:
             obstacles.append(str(error))
-    return Findings(summary=summary, pairs=pairs, selection=selection, obstacles=tuple(dict.fromkeys(obstacles)))
+    return Findings(
+        summary=summary, pairs=pairs, selection=selection, obstacles=tuple(dict.fromkeys(obstacles)), options=options
+    )

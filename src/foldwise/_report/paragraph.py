@@ -1,11 +1,13 @@
 """A methods paragraph. It claims only what the run records, and marks what only the author knows."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from typing import Any
 
 from foldwise._display import counted, inert, percent
 from foldwise._errors import listing
+from foldwise._inference.choose import options_of
 from foldwise._inference.methods import METHODS
 from foldwise._plan import KFOLD_KINDS
 from foldwise._report.facts import class_counts, unit_of, versions_in_words
@@ -22,6 +24,9 @@ _METHODS_IN_WORDS = {
     "blocks": "the variance between ten consecutive stretches of time, inflated by a fixed factor",
     "corrected_t": "the corrected resampled t statistic",
     "bayesian_t": "the Bayesian correlated t posterior",
+    "one_run_t": "the corrected resampled t statistic of a single repeat",
+    "hoeffding": "a finite-sample bound for bounded losses",
+    "bernstein": "an empirical Bernstein bound for bounded losses",
     "naive_t": "the standard deviation of the fold scores",
     "wald": "the normal approximation to the mean out-of-fold loss",
     "holdout": "the normal approximation on the test set",
@@ -74,6 +79,8 @@ def _sample(findings: Findings) -> Sentences:
         groups = "" if design.groups is None else f" in {counted(design.groups, 'group')}"
         classes = f": {_joined(counts)}" if (counts := class_counts(run)) else ""
         yield f"The data comprised {counted(design.rows, 'observation')}{groups}{classes}."
+        if run.provenance.get("source") == "read":
+            yield _gap("confirm this design, which was inferred from a file of results")
     if run.rows is not None and run.rows.classes is not None and run.rows.positive is not None:
         yield f"Class {run.rows.classes[run.rows.positive]} was the event."
     yield _gap("describe the source of the data, the outcome, the predictors and the handling of missing values")
@@ -120,11 +127,13 @@ def _measures(findings: Findings) -> Sentences:
         yield "The AUC was computed within each fold and then averaged."
 
 
-def _method(estimate: Estimate) -> Sentences:
+def _method(estimate: Estimate, options: Mapping[str, Any]) -> Sentences:
     """The method in words with its source, its target and its limits."""
     method, run = METHODS[estimate.method], estimate._run
-    cited = "" if method.source == "foldwise" else f", following {method.source}"
-    yield f"{_METHODS_IN_WORDS.get(method.id, 'a method of foldwise')} (foldwise method {method.id}){cited}."
+    source = method.source.removeprefix("foldwise").removeprefix(", after ")
+    cited = f", following {source}" if re.search(r"\d{4}", source) else ""
+    settings = "".join(f", {name}={value}" for name, value in options.items() if name in options_of(method))
+    yield f"{_METHODS_IN_WORDS.get(method.id, 'a method of foldwise')} (foldwise method {method.id}{settings}){cited}."
     fresh = {"time": "later observations", "group": "new groups"}.get(unit_of(run) or "", "new observations")
     yield f"They refer to {_TARGETS_IN_WORDS[estimate.target]}, on {fresh} from the same population."
     yield f"This method {'is a heuristic' if method.heuristic else 'has limits'}: {method.caveat}."
@@ -138,7 +147,7 @@ def _intervals(findings: Findings) -> Sentences:
         labels = dict.fromkeys(item._metric.label for item in findings.intervals if item.method == name)
         scope = f" for {_joined(labels)}" if len(by_method) > 1 else ""
         yield f"Two-sided {percent(interval.level)} confidence intervals{scope} were based on"
-        yield from _method(interval)
+        yield from _method(interval, findings.options)
     if findings.summary.subgroups:
         labels = dict.fromkeys(row.subgroup for row in findings.summary.subgroups)
         yield (
@@ -156,7 +165,7 @@ def _comparisons(findings: Findings) -> Sentences:
             yield "by the same method."
         else:
             yield "based on"
-            yield from _method(first)
+            yield from _method(first, findings.options)
         if len(findings.pairs) > 1:
             yield f"P-values, but not intervals, were adjusted for the {len(findings.pairs)} pairs (Holm 1979)."
         if first.margin:
@@ -177,8 +186,8 @@ def _software(findings: Findings) -> Sentences:
     made = findings.run.provenance
     if codes := dict.fromkeys(item.code for item in findings.diagnostics):
         yield f"The software's checks raised: {listing(codes)}. {_gap('say how each was dealt with')}"
-    if made.get("source") == "evaluate":
-        yield f"Models were fitted with {versions_in_words(made)} (seed {made.get('random_state')})."
+    if "random_state" in made:
+        yield f"Models were fitted with {versions_in_words(made)} (seed {made['random_state']})."
     else:
         yield _gap("name the software that fitted the models")
     yield f"The analysis used foldwise {version('foldwise')}."

@@ -38,7 +38,7 @@ def _html(blocks: Sequence[Block]) -> Markup:
     return Markup("").join(map(rendered, blocks))
 
 
-def _figure(result: Result, kind: str) -> list[Markup]:
+def _figure(result: Result, kind: str | None = None) -> list[Markup]:
     """Nothing, where the evidence does not allow this figure."""
     try:
         ax = plot(result, kind=kind)
@@ -55,6 +55,11 @@ def _score(findings: Findings, row: SummaryRow) -> str:
     return f"{row.model}, {findings.metric.describe()}: {'undefined' if value_of(row) is None else value}, no interval"
 
 
+def _quoted(models: Sequence[str]) -> str:
+    """The names of a search hold commas of their own."""
+    return listing((f"“{model}”" for model in models), MOST_COMPARED)
+
+
 def _answer(findings: Findings) -> Iterator[Block]:
     rows, selection = best_first(findings.summary, findings.metric), findings.selection
     shown = [row.interval for row in rows if row.interval]
@@ -62,9 +67,9 @@ def _answer(findings: Findings) -> Iterator[Block]:
         members = [item.model for item in selection.candidates if item.in_set]
         yield from (*selection._winner(), *selection._set())
         if len(members) > 1:
-            yield Text(f"Could be the best: {listing(members, MOST_COMPARED)}.")
+            yield Text(f"Could be the best: {_quoted(members)}.")
         if selection.not_ranked:
-            yield Text(f"Not ranked, for lack of scores: {listing(selection.not_ranked, MOST_COMPARED)}.")
+            yield Text(f"Not ranked, for lack of scores: {_quoted(selection.not_ranked)}.")
     elif findings.pairs is not None and len(findings.pairs) == 1:
         difference, verdict, *more = findings.pairs[0]._answer()
         assert isinstance(difference, Text)
@@ -116,13 +121,13 @@ def _candidates(selection: Selection) -> list[Markup]:
     )
     table = Table(["model", "could be the best", "score", "p"], lines, 2)
     bound = selection._bound() if selection.excess_risk_bound is not None else []
-    return [*_figure(selection, "candidates"), _html([table, Text(note, "note"), *bound])]
+    return [*_figure(selection), _html([table, Text(note, "note"), *selection._one_se(), *bound])]
 
 
 def _differences(pairs: Comparisons) -> list[Markup]:
     """The design has a section of its own."""
     result = pairs[0] if len(pairs) == 1 else pairs
-    return [_html([block for block in result._body() if block != pairs[0]._design()]), *_figure(result, "differences")]
+    return [_html([block for block in result._body() if block != pairs[0]._design()]), *_figure(result)]
 
 
 def sections(findings: Findings) -> list[Section]:
