@@ -11,6 +11,7 @@ from foldwise._cli.source import AS_FOUND, Source
 from foldwise._display import inert
 from foldwise._errors import FoldwiseError
 from foldwise._files import check_writable
+from foldwise._report import TITLE
 
 
 def report(
@@ -19,7 +20,7 @@ def report(
     by: str | None = None,
     margin: float | None = None,
     output: Annotated[str | None, Parameter(group="Output")] = None,
-    title: Annotated[str | None, Parameter(group="Output")] = None,
+    title: Annotated[str, Parameter(group="Output")] = TITLE,
     paragraph: Annotated[bool, Parameter(group="Output")] = False,
     source: Source = AS_FOUND,
     inference: Inference = AUTOMATIC,
@@ -50,5 +51,5 @@ def report(
     run, subgroups = source.run_by(files, metric[0] if metric else None, by)
     options: dict[str, Any] = {"metric": metric, "by": subgroups, "margin": margin, **inference.arguments}
     if output is not None:
-        fw.report(run, output, **options, **({} if title is None else {"title": title}))
+        fw.report(run, output, title=title, **options)
     write(fw.methods_paragraph(run, **options) if paragraph else f"Wrote {inert(str(output))}.")

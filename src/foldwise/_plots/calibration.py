@@ -11,7 +11,7 @@ from foldwise._inference.method import quantile
 from foldwise._inference.shapes import wilson
 from foldwise._metrics.base import effective_size
 from foldwise._metrics.table import METRICS
-from foldwise._plots.style import REFERENCE, SERIES, Key, finish, upright_bar
+from foldwise._plots.style import REFERENCE, Key, finish, series, upright_bar
 from foldwise._plots.subject import Subject, class_in_words
 from foldwise._view import ModelView
 
@@ -44,10 +44,11 @@ def calibration(ax: Axes, subject: Subject) -> None:
         raise FoldwiseError("Calibration is about one class. With several, make the run with pos_label.")
     key: Key = []
     most = 0.0
-    for view, look in zip(views, SERIES, strict=False):
+    for index, view in enumerate(views):
+        look = series(index)
         mean, rate, low, high = np.transpose(sorted(_bins(view, subject.level)))
         ax.vlines(mean, low, high, color=look["color"], linewidth=1, alpha=0.6)
-        key.append((ax.plot(mean, rate, linewidth=1.3, markersize=4.5, **look)[0], subject.names(70)[view.model]))
+        key.append((ax.plot(mean, rate, linewidth=1.3, **look)[0], subject.names(70)[view.model]))
         most = max(most, mean.max(), high.max())
     units = "rows" if rows.groups is None else "groups"
     key.append(

@@ -12,7 +12,7 @@ def consistency(ax: Axes, study: ConsistencyStudy) -> None:
     key: Key = [(largest, "largest distance of any model's score from the risk of its fold models")]
     for index, model in enumerate(dict.fromkeys(row.model for row in study.rows)):
         points = zip(*((row.n_rows, row.instability) for row in study.rows if row.model == model), strict=True)
-        key.append((ax.plot(*points, markersize=4.5, linewidth=1.3, **series(index))[0], f"instability of {model}"))
+        key.append((ax.plot(*points, linewidth=1.3, **series(index))[0], f"instability of {model}"))
     count_axis(ax, sizes)
     ax.set_yscale("log", nonpositive="mask")
     ax.grid(axis="y", color=PALE)

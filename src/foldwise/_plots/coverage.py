@@ -19,12 +19,13 @@ def _shares(
     methods = list(dict.fromkeys(row.method for row in study.rows))
     places = np.array([scenarios.index(row.scenario) + 1 for row in study.rows])
     share, error = 100 * np.transpose(shares)
+    low, high = np.clip([share - 2 * error, share + 2 * error], 0, 100)
     key: Key = []
     for index, method in enumerate(methods):
-        own, look = np.array([row.method == method for row in study.rows]), series(index) | {"linestyle": ""}
+        own, look = np.array([row.method == method for row in study.rows]), series(index, linestyle="")
         down = places[own] + 0.7 * (index - (len(methods) - 1) / 2) / len(methods)
-        ax.hlines(down, *np.clip([share[own] - 2 * error[own], share[own] + 2 * error[own]], 0, 100), look["color"])
-        key.append((ax.plot(share[own], down, markersize=4.5, **look)[0], method))
+        ax.hlines(down, low[own], high[own], look["color"])
+        key.append((ax.plot(share[own], down, **look)[0], method))
     bars = f"±2 Monte Carlo standard errors, from {counted(study.replicates, 'sample')}"
     key.append((ax.plot([], [], color=INK, linewidth=1.5)[0], bars))
     promise = ax.axvline(100 * study.level, color=INK, linewidth=0.9, linestyle="--", zorder=1)

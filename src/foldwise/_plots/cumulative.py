@@ -6,7 +6,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from foldwise._errors import FoldwiseError
 from foldwise._plots.differences import MINUS
-from foldwise._plots.style import PALE, REFERENCE, SERIES, Key, finish
+from foldwise._plots.style import PALE, REFERENCE, SERIES, Key, finish, series
 from foldwise._plots.subject import Subject
 from foldwise._view import ModelView
 
@@ -32,9 +32,9 @@ def cumulative(ax: Axes, subject: Subject) -> None:
     weights = 1 if run.cell_weights is None else run.cell_weights / run.cell_weights.mean()
     (first, *others), names = views, subject.names(36)
     key: Key = []
-    for other, look in zip(others, SERIES, strict=False):
+    for index, other in enumerate(others):
         sums = np.cumsum(np.bincount(step, (first.values - other.values) * weights)) / run.plan.n_repeats
-        drawn = ax.plot(moments[shown], sums[shown], linewidth=1.4, **(look | {"marker": ""}))[0]
+        drawn = ax.plot(moments[shown], sums[shown], linewidth=1.4, **series(index, marker=""))[0]
         key.append((drawn, f"{names[first.model]} {MINUS} {names[other.model]}"))
     gains = {True: "rises", False: "falls", None: ""}[metric.higher_is_better]
     words = "no difference" + (f"; while a line {gains}, the first model does better" if gains else "")

@@ -14,10 +14,9 @@ def dependence(ax: Axes, study: DependenceStudy) -> None:
         (Line2D([], [], color=INK, linestyle="--"), "standard error between repeats"),
     ]
     for index, row in enumerate(study.rows):
-        look = series(index) | {"markersize": 4.5}
         real, between = np.array([row.real_error, row.repeat_se], dtype=float) / (row.real_error[0] or 1)
-        ax.plot(row.repeats, between, **(look | {"linestyle": "--"}))
-        key.append((ax.plot(row.repeats, real, **(look | {"linestyle": "-"}))[0], row.scenario))
+        ax.plot(row.repeats, between, **series(index, linestyle="--"))
+        key.append((ax.plot(row.repeats, real, **series(index, linestyle="-"))[0], row.scenario))
     count_axis(ax, [count for row in study.rows for count in row.repeats])
     ax.set_ylim(bottom=0)
     ax.grid(axis="y", color=PALE)

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from foldwise._errors import FoldwiseError
 from foldwise._metrics.base import Sample
 from foldwise._metrics.table import METRICS
-from foldwise._plots.style import REFERENCE, SERIES, Key, finish
+from foldwise._plots.style import REFERENCE, SERIES, Key, finish, series
 from foldwise._plots.subject import Subject, class_in_words
 from foldwise._types import Array
 
@@ -32,14 +32,14 @@ def roc(ax: Axes, subject: Subject) -> None:
     if not np.isfinite(views[0].pooled):
         raise FoldwiseError("An ROC curve needs test rows of every class in each repeat. Use stratified folds.")
     key: Key = []
-    for view, look in zip(views, SERIES, strict=False):
+    for index, view in enumerate(views):
         sample = view.sample
         assert sample is not None
         folds = [sample.take(cells) for cells in view.plan.split_cells] if by_fold else [sample]
         sizes = [len(fold.y) if fold.weights is None else fold.weights.sum() for fold in folds]
         curves = [np.mean([_sensitivities(fold, label) for label in fold.scored_classes], axis=0) for fold in folds]
         curve = np.average(curves, axis=0, weights=sizes)
-        drawn = ax.plot([0, *_GRID], [0, *curve], linewidth=1.6, **(look | {"marker": ""}))[0]
+        drawn = ax.plot([0, *_GRID], [0, *curve], linewidth=1.6, **series(index, marker=""))[0]
         key.append((drawn, f"{subject.names(56)[view.model]}: AUC {view.mean if by_fold else view.pooled:.3f}"))
     key.append((ax.plot([0, 1], [0, 1], **REFERENCE)[0], "guessing"))
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))

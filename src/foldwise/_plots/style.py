@@ -82,9 +82,10 @@ def interval_in_words(estimates: Sequence[Estimate]) -> str:
     return f"{percent(estimates[0].level)} interval for {targets} ({methods})"
 
 
-def series(index: int) -> dict[str, Any]:
+def series(index: int, **changes: Any) -> dict[str, Any]:
     """Past the colours of SERIES, the markers are hollow."""
-    return SERIES[index % len(SERIES)] | ({"markerfacecolor": "white"} if index // len(SERIES) % 2 else {})
+    hollow = {"markerfacecolor": "white"} if index // len(SERIES) % 2 else {}
+    return {**SERIES[index % len(SERIES)], "markersize": 4.5, **hollow, **changes}
 
 
 def count_axis(ax: Axes, counts: Sequence[int]) -> None:

@@ -1,7 +1,7 @@
 """The tuning curve: the best score, both one-SE choices and the confidence set."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ from foldwise._results.path import ElasticNetPath
 from foldwise._results.selection import Selection
 
 # The dashes interleave, so that all three show where they coincide.
-_RULES = {
+_RULES: dict[str, dict[str, Any]] = {
     "best score": {"color": INK, "linewidth": 1},
     "one-SE rule": {"color": VERMILION, "linestyle": (0, (4, 4)), "linewidth": 1.8},
     "paired one-SE rule": {"color": GREEN, "linestyle": (5, (2, 6)), "linewidth": 1.8},

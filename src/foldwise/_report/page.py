@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldwise._display import counted, inert
 from foldwise._files import check_writable, replacing
+from foldwise._report import TITLE
 from foldwise._report.checks import outcomes
 from foldwise._report.facts import design_facts, software_facts
 from foldwise._report.findings import Findings, find_out
@@ -46,7 +47,7 @@ def report(
     level: float = 0.95,
     by: Any = None,
     margin: float | None = None,
-    title: str = "Cross-validation report",
+    title: str = TITLE,
     **options: Any,
 ) -> None:
     """Write one HTML page: the answer, tables, figures, design, checks, a methods paragraph and versions.

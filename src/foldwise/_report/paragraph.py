@@ -53,12 +53,16 @@ def _gap(request: str) -> str:
     return f"[AUTHOR: {request}]"
 
 
+def _leaves_one_out(run: Run) -> bool:
+    return run.rows is not None and bool(run.plan.folds.max() == run.rows.count)
+
+
 def _scheme(run: Run) -> str:
     plan = run.main.plan
     again = f" repeated {plan.n_repeats} times" if plan.n_repeats > 1 else ""
     if plan.kind in KFOLD_KINDS:
         fewest, most = plan.folds.min(), plan.folds.max()
-        size = "leave-one-out" if run.rows and most == run.rows.count else f"{most}-fold"
+        size = "leave-one-out" if _leaves_one_out(run) else f"{most}-fold"
         size = size if fewest == most else f"{fewest}- to {most}-fold"
         return f"{'nested ' if plan.kind == 'nested' else ''}{size} cross-validation{again}"
     if plan.kind == "forward":
@@ -96,10 +100,11 @@ def _splits(findings: Findings) -> Sentences:
     run, plan = findings.run, findings.run.plan
     codes = {item.code for item in findings.diagnostics}
     is_recorded = plan.blocks is not None and plan.kind != "unknown_folds"
-    if plan.origin in ("random", "stratified"):
+    is_forced = plan.kind == "forward" or _leaves_one_out(run)
+    if plan.origin in ("random", "stratified") and not is_forced:
         strata = ", stratified by class" if plan.origin == "stratified" else ""
         yield f"The splits were drawn at random{strata}."
-    elif plan.kind != "forward":
+    elif not is_forced:
         yield _gap("state how the splits were drawn")
     if is_recorded and findings.summary.design.groups is not None:
         spans = "groups-span-folds" in codes
