@@ -1,4 +1,4 @@
-"""Open reports in Chromium, as local files, at desktop and phone width, and print each to PDF.
+"""Open reports in Chromium, as local files, at desktop and phone width and as printed.
 
 It fails on a console error, a request for anything but the file, or horizontal overflow. The reports,
 screenshots and PDFs go to build/reports. It needs playwright, and `chromium` on PATH.
@@ -17,7 +17,7 @@ from workloads import print_table
 import foldwise as fw
 
 FOLDER = Path(__file__).parents[1] / "build" / "reports"
-WIDTHS = {"desktop": 1280, "phone": 360}
+WIDTHS = {"desktop": 1280, "phone": 360, "paper": 658}  # paper: A4 less its margins
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 NAMES = [
     "<img src=x onerror=alert(1)></svg></text>",
@@ -27,13 +27,16 @@ NAMES = [
     "x" * 200,
 ]
 
-# Wide tables scroll in their own box. Text in a figure must stay inside that figure.
+# On a screen, wide tables scroll in their own box. Text in a figure must stay inside that figure.
 OVERFLOW = """() => {
     const page = document.documentElement;
     const found = page.scrollWidth > page.clientWidth ? [`the page is ${page.scrollWidth} px wide`] : [];
     for (const text of document.querySelectorAll("svg text")) {
         const inner = text.getBoundingClientRect(), outer = text.closest("svg").getBoundingClientRect();
         if (inner.left < outer.left - 1 || inner.right > outer.right + 1) found.push(`cut off: ${text.textContent}`);
+    }
+    for (const table of matchMedia("print").matches ? document.querySelectorAll(".table") : []) {
+        if (table.scrollWidth > table.clientWidth) found.push("a table is wider than the paper");
     }
     return found;
 }"""
@@ -66,10 +69,11 @@ def problems(browser, path, screen):
     page.on("console", lambda message: message.type in ("error", "warning") and found.append(message.text))
     page.on("pageerror", lambda error: found.append(str(error)))
     page.on("request", lambda request: request.url != path.as_uri() and found.append(f"request: {request.url}"))
+    page.emulate_media(media="print" if screen == "paper" else "screen")
     page.goto(path.as_uri())
     found += page.evaluate(OVERFLOW)
     page.screenshot(path=FOLDER / f"{path.stem}-{screen}.png", full_page=True)
-    if screen == "desktop":
+    if screen == "paper":
         page.pdf(path=path.with_suffix(".pdf"), format="A4", print_background=True)
     page.close()
     return found

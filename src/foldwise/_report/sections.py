@@ -119,7 +119,7 @@ def _candidates(selection: Selection) -> list[Markup]:
         "p tests that a model is the best, from its paired differences with all the others. It assumes that the "
         "models were fixed before any score was seen."
     )
-    table = Table(["model", "could be the best", "score", "p"], lines, 2)
+    table = Table(["model", "could be best", "score", "p"], lines, 2)
     bound = selection._bound() if selection.excess_risk_bound is not None else []
     return [*_figure(selection), _html([table, Text(note, "note"), *selection._one_se(), *bound])]
 
