@@ -1,0 +1,140 @@
+"""evaluate, summarize and compare as a user types them."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from support import run_command
+
+import foldwise as fw
+
+QUICK = ("--folds", 3, "--repeats", 2)
+
+
+@pytest.fixture
+def table(tmp_path):
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=120)
+    frame = pl.DataFrame(
+        {
+            "dose": [None, *dose[1:]],
+            "site": [None, *np.resize(["north", "south"], 119).tolist()],
+            "sex": np.resize(["f", "m", "m"], 120),
+            "patient": np.arange(120) // 3,
+            "day": np.datetime64("2024-01-01") + np.arange(120),
+            "weight": rng.uniform(1, 2, 120),
+            "y": 2 * dose + rng.normal(size=120),
+        }
+    )
+    frame.write_csv(tmp_path / "data.csv")
+    frame.write_parquet(tmp_path / "data.parquet")
+    return tmp_path / "data.csv"
+
+
+def answer(capsys, *arguments):
+    status, out, err = run_command(capsys, *arguments, "--json")
+    assert (status, err) == (0, "")
+    return json.loads(out)
+
+
+def test_an_example_ends_in_a_verdict(capsys):
+    status, out, _ = run_command(capsys, "evaluate", "--example", "diabetes", "--model", "ridge", "--model", "baseline")
+    assert status == 0
+    assert "ridge is better than baseline" in out
+
+
+def test_evaluate_save_summarize_compare(capsys, table):
+    saved = table.with_name("run.foldwise")
+    models = ("--model", "ridge", "--model", "baseline")
+    summary = answer(capsys, "evaluate", table, "--target", "y", *models, *QUICK, "--save", saved)
+    assert summary == answer(capsys, "summarize", saved)
+    assert summary == answer(capsys, "evaluate", table.with_suffix(".parquet"), "--target", "y", *models, *QUICK)
+    comparison = answer(capsys, "compare", saved, "ridge", "baseline", "--metric", "mae", "--margin", 0.01)
+    assert comparison == fw.compare(fw.read(saved), "ridge", "baseline", metric="mae", margin=0.01).to_dict()
+    assert len(answer(capsys, "compare", saved)["comparisons"]) == 1
+
+
+@pytest.mark.parametrize(("target", "metric"), [("y", "mse"), ("sex", "accuracy")])
+def test_ready_models_cope_with_text_and_missing_cells(capsys, table, target, metric):
+    names = ["ridge", "linear", "forest", "boosting", "tree", "knn", "baseline"]
+    models = [word for name in names for word in ("--model", name)]
+    rows = answer(capsys, "evaluate", table, "--target", target, *models, "--folds", 2, "--repeats", 1)["rows"]
+    assert [(row["model"], row["metric"]) for row in rows] == [(name, metric) for name in names]
+
+
+def test_a_users_own_model(capsys, tmp_path, monkeypatch):
+    (tmp_path / "my_models.py").write_text("from sklearn.naive_bayes import GaussianNB\nbayes = GaussianNB()\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    models = ("--model", "my_models:bayes", "--model", "prior=sklearn.dummy:DummyClassifier")
+    rows = answer(capsys, "evaluate", "--example", "breast-cancer", *models, *QUICK)["rows"]
+    assert [row["model"] for row in rows] == ["my_models:bayes", "prior"]
+    assert rows[0]["mean"] > 0.9 > rows[1]["mean"]
+
+
+def test_groups_weights_subgroups_time_and_designs(capsys, table):
+    command = ("evaluate", table, "--target", "y", "--model", "linear")
+    summary = answer(capsys, *command, *QUICK, "--groups", "patient", "--weights", "weight", "--by", "sex")
+    assert (summary["design"]["groups"], summary["design"]["weighted"]) == (40, True)
+    assert [(row["subgroup"], row["n_rows"]) for row in summary["subgroups"]] == [("f", 40), ("m", 80)]
+    timed = answer(capsys, *command, "--time", "day", "--method", "hac", "--lags", 2)
+    assert (timed["design"]["kind"], timed["rows"][0]["interval"]["details"]) == ("forward", {"lags": 2})
+    nested = answer(capsys, *command, "--design", "nested", *QUICK, "--method", "nested")
+    assert nested["rows"][0]["interval"]["method"] == "nested"
+
+
+def test_typed_scores(capsys):
+    assert answer(capsys, "summarize", "--scores", "8,10,9,13,10")["rows"][0]["naive_se"] == pytest.approx(0.7**0.5)
+    assert answer(capsys, "summarize", "--scores", "-8,-10,-9", "--metric", "mse")["rows"][0]["mean"] == 9
+    scores = ("--scores", "a=8,10,9,13", "--scores", "b=10,13,11,15", "--metric", "gain")
+    assert answer(capsys, "compare", *scores, "a", "b", "--higher-is-better")["verdict"] == "worse"
+    assert answer(capsys, "compare", *scores, "a", "b", "--lower-is-better")["verdict"] == "better"
+
+
+def test_typed_scores_do_not_import_scikit_learn():
+    program = (
+        "import sys; from foldwise._cli.app import main; main(['summarize', '--scores', '8,10,9,13,10']);"
+        "sys.exit(any(name in sys.modules for name in ('sklearn', 'numba', 'matplotlib')))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert "1.871" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["summarise"], "summarize"),
+        (["summarize"], "--scores"),
+        (["summarize", "absent.foldwise"], "absent.foldwise"),
+        (["summarize", "--scores", "8,x"], "numbers between commas"),
+        (["summarize", "--scores", "8,nan,9"], "missing or infinite"),
+        (["summarize", "--scores", "8,9", "--level", "95"], "between 0 and 1"),
+        (["evaluate", "TABLE"], "--target"),
+        (["evaluate", "TABLE", "--target", "Y"], "Did you mean 'y'"),
+        (["evaluate", "TABLE", "--target", "dose"], "missing value"),
+        (["evaluate", "TABLE", "--target", "y", "--model", "rigde"], "Did you mean 'ridge'"),
+        (["evaluate", "TABLE", "--target", "y", "--model", "absent:model"], "Cannot load"),
+        (["evaluate", "TABLE", "--target", "y", "--folds", "1"], "at least 2"),
+        (["evaluate", "TABLE", "--target", "y", "--gap", "1"], "takes no --gap"),
+        (["evaluate", "TABLE", "--target", "y", "--save", "TABLE"], "never changed"),
+    ],
+)
+def test_bad_input_exits_2_without_a_traceback(capsys, table, arguments, message):
+    status, out, err = run_command(capsys, *(table if word == "TABLE" else word for word in arguments))
+    assert (status, out) == (2, "")
+    assert message in err
+    assert "Traceback" not in err
+
+
+def test_an_unexpected_error_exits_4(capsys, monkeypatch):
+    monkeypatch.setattr(fw, "summarize", lambda *_, **__: 1 / 0)
+    assert run_command(capsys, "summarize", "--scores", "1,2")[0] == 4
+
+
+def test_help_lists_every_command(capsys):
+    status, out, _ = run_command(capsys, "--help")
+    assert status == 0
+    assert all(verb in out for verb in ("evaluate", "select", "path", "gate", "simulate", "report"))
