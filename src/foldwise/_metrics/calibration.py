@@ -41,7 +41,7 @@ def _last_coefficient(sample: Sample, outcome: Array, offset: Array, terms: Arra
 def slope(sample: Sample) -> Influence:
     """1 is ideal; below 1, the probabilities are too extreme."""
     outcome, log_odds = _outcome_and_log_odds(sample)
-    events, others = log_odds[outcome], log_odds[~outcome]
+    events, others = np.compress(outcome, log_odds), np.compress(~outcome, log_odds)
     if not (len(events) and len(others)) or events.min() >= others.max() or events.max() <= others.min():
         return undefined(sample)  # separated classes have no finite slope
     excess, influence = _last_coefficient(sample, outcome, log_odds, np.stack([np.ones(len(outcome)), log_odds]))

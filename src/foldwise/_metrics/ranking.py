@@ -12,16 +12,20 @@ class _Ladder:
     def __init__(self, sample: Sample, label: int) -> None:
         scores = sample.about(label)
         self.order = np.argsort(scores)
-        ranked = scores[self.order]
-        self.rung = np.concatenate([[0], np.cumsum(ranked[1:] != ranked[:-1])])
+        ranked = np.sort(scores)  # faster than gathering them
+        rises = ranked[1:] != ranked[:-1]
         self.is_positive = (sample.y == label)[self.order]
         shares = 1 / len(scores) if sample.weights is None else sample.shares[self.order]
-        self.positives = np.bincount(self.rung, self.is_positive * shares)
-        self.negatives = np.bincount(self.rung, ~self.is_positive * shares)
+        self.positives: Array = self.is_positive * shares
+        self.negatives: Array = shares - self.positives
+        self.rung: Array | slice = slice(None)
+        if not rises.all():
+            self.rung = np.concatenate([[0], np.cumsum(rises)])
+            self.positives, self.negatives = (np.bincount(self.rung, w) for w in (self.positives, self.negatives))
 
     def per_row(self, if_positive: Array, if_negative: Array) -> Array:
         values = np.empty(len(self.order))
-        values[self.order] = np.where(self.is_positive, if_positive[self.rung], if_negative[self.rung])
+        values[self.order] = if_positive[self.rung] * self.is_positive + if_negative[self.rung] * ~self.is_positive
         return values
 
 
