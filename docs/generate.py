@@ -1,0 +1,90 @@
+"""Rewrites the parts of the manual that come from the code. A test fails when they are out of date."""
+
+import contextlib
+import inspect
+import io
+import re
+from pathlib import Path
+
+from rich.console import Console
+
+import foldwise as fw
+from foldwise._cli.app import COMMANDS, app
+from foldwise._inference.choose import options_of
+from foldwise._inference.methods import METHODS
+from foldwise._metrics.table import METRICS
+
+PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
+EVIDENCE = {"scores": "fold scores", "rows": "row values", "losses": "row losses"}
+RESPONSES = {"value": "numbers", "label": "labels", "probability": "probabilities", "score": "any score"}
+
+
+def table(header, rows):
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * len(header), *rows))
+
+
+def methods():
+    def line(method):
+        notes = [
+            *(["heuristic"] if method.heuristic else []),
+            *(["comparisons only"] if method.paired_only else []),
+            *(["time"] if method.time != "refuses" else []),
+            *([] if method.groups else ["no groups"]),
+            *(f"`{option}=`" for option in options_of(method)),
+        ]
+        needs = f"{EVIDENCE[method.evidence]}; {method.design}"
+        return [f"`{method.id}`", f"`{method.target}`", needs, ", ".join(notes), method.caveat, method.source]
+
+    return table(["Method", "Target", "Needs", "Notes", "Limits", "Source"], map(line, METHODS.values()))
+
+
+def metrics():
+    rows = ([f"`{m.name}`", m.title, RESPONSES[m.needs], m.direction] for m in METRICS.values())
+    return table(["Id", "Metric", "Needs", "Direction"], rows)
+
+
+def entry(name, member):
+    heading = f"### {name}\n\n"
+    if inspect.isfunction(member) or hasattr(member, "fit"):
+        signature = inspect.signature(member)
+        bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
+        heading += f"```py\n{name}{inspect.Signature(bare)}\n```\n\n"
+    prose = re.sub(r"\n*^>>>.*", "", inspect.getdoc(member), flags=re.S | re.M)
+    fields = [field for field in getattr(member, "__dataclass_fields__", ()) if not field.startswith("_")]
+    listed = f"\n\nFields: {', '.join(f'`{field}`' for field in fields)}." if hasattr(member, "to_dict") else ""
+    return f"{heading}{prose}{listed}\n\n"
+
+
+def api():
+    members = {name: getattr(fw, name) for name in fw.__all__}
+    sections = {
+        "Functions": {name: member for name, member in members.items() if inspect.isfunction(member)},
+        "Classes": {name: member for name, member in members.items() if inspect.isclass(member)},
+    }
+    for module in (fw.designs, fw.metrics):
+        short = module.__name__.removeprefix("foldwise.")
+        sections[f"fw.{short}"] = {f"{short}.{name}": getattr(module, name) for name in module.__all__}
+    return "".join(
+        f"## {title}\n\n" + "".join(entry(name, member) for name, member in section.items())
+        for title, section in sections.items()
+    )
+
+
+def commands():
+    def help_of(command):
+        text = io.StringIO()
+        with contextlib.redirect_stdout(text):
+            app.help_print([command], console=Console(file=text, width=100, color_system=None))
+        return f"## {command}\n\n```text\n{text.getvalue().strip()}\n```\n\n"
+
+    return "".join(map(help_of, COMMANDS))
+
+
+def refreshed(page):
+    parts = {part.__name__: part for part in (methods, metrics, api, commands)}
+    return PART.sub(lambda found: found[1] + parts[found[2]]() + found[3], page.read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    for page in Path(__file__).parent.glob("*.md"):
+        page.write_text(refreshed(page), encoding="utf-8")
