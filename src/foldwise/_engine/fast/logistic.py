@@ -1,6 +1,5 @@
 """Binary LogisticRegression: every fold starts at the fit to all rows, and borrows its Hessian."""
 
-import math
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -25,8 +24,10 @@ from foldwise._engine.fast.solve import is_above, with_diagonal
 from foldwise._engine.fast.training import Training
 from foldwise._types import Array
 
-_TOLERANCE = 3e-8  # of the coefficients, on columns of unit size
+_TOLERANCE = 1e-7  # of the coefficients, on columns of unit size
+_SINGLE_TOLERANCE = 1e-6
 _MOST_PASSES = 40
+_FASTEST_RATE = 0.2  # that is believed: a slower direction may hide behind a fast one
 _SLOWEST_RATE = 0.75  # a fit whose steps shrink more slowly than this goes over to Newton's method
 _LEAST_CURVATURE = 1e-4  # along a flatter direction a small step would not prove a small error
 _CACHED_NUMBERS = 2**16
@@ -56,7 +57,7 @@ class _Anchor:
 
 def _expected(design: Array, weights: Array, coefficients: Array) -> Array:
     """For each fit, the weighted sum of each column times the probability."""
-    sums, negated = np.zeros_like(coefficients), -coefficients
+    sums, negated = np.zeros_like(coefficients), -coefficients.astype(design.dtype)
     rows = max(256, _CACHED_NUMBERS // len(coefficients))
     for start in range(0, len(design), rows):
         part = design[start : start + rows]
@@ -73,6 +74,7 @@ class _Logistic(Solver):
     def __init__(self, estimators: Sequence[Any], matrix: Matrix, scaled: bool) -> None:
         super().__init__(estimators, matrix, scaled)
         self._penalties = [_penalty(estimator) for estimator in estimators]
+        self._single = matrix.design.astype(np.float32)
         self._anchors: dict[Penalty, _Anchor] = {}
         weights = np.ones(len(matrix.y)) if matrix.weights is None else matrix.weights
         units = np.ones_like(matrix.x_spread) if scaled else matrix.x_spread
@@ -91,35 +93,40 @@ class _Logistic(Solver):
                 if not penalty.l1:
                     sure = self._descend_together(training, anchor, penalty.l2 / units**2, coefficients)
                 for line in np.flatnonzero(sound & ~sure):
-                    found = newton(self.matrix, training.row_weights[line], units[line], penalty, anchor.coefficients)
+                    found = newton(self.matrix, training.row_weights(line), units[line], penalty, anchor.coefficients)
                     if found is not None:
                         coefficients[line], sure[line] = found, True
             yield coefficients, sure
 
     def _descend_together(self, training: Training, anchor: _Anchor, ridge: Array, coefficients: Array) -> Array:
-        """Moves `coefficients` to their optima, two matrix products a pass, and says which arrived."""
+        """Moves `coefficients` to their optima, and says which arrived."""
         matrix, grams, fitted = self.matrix, training.grams, self.matrix.fitted
         observed = matrix.y_spread * grams[:, fitted, -1] + matrix.y_centre * grams[:, fitted, 0]
         floor = _LEAST_CURVATURE * matrix.total.diagonal()[fitted]
-        moving = np.flatnonzero(is_above(with_diagonal(grams[:, fitted, fitted], ridge), floor))
-        weights, before = training.row_weights, np.full(len(moving), math.inf)
-        arrived = np.zeros(len(grams), bool)
-        for _ in range(_MOST_PASSES):
-            if not len(moving):
-                break
-            weights = weights if len(weights) == len(moving) else training.row_weights[moving]
-            gradients = _expected(matrix.design, weights, coefficients[moving]) - observed[moving]
-            gradients[:, -ridge.shape[1] :] += ridge[moving] * coefficients[moving, -ridge.shape[1] :]
-            steps = anchor.steps(gradients, grams[moving, 0, 0])
-            coefficients[moving] -= steps
-            length = np.sqrt(np.einsum("ij,ij->i", steps, steps))
-            rate = length / before
-            contracting = rate < _SLOWEST_RATE
-            # The steps still to come form a geometric series.
-            arrived[moving] = contracting & (length * np.maximum(rate, 0.1) < _TOLERANCE * (1 - rate))
-            goes_on = contracting & ~arrived[moving]
-            moving, before = moving[goes_on], length[goes_on]
-        return arrived
+        curved = np.flatnonzero(is_above(with_diagonal(grams[:, fitted, fitted], ridge), floor))
+
+        def descend(design: Array, tolerance: float) -> Array:
+            moving, before = curved, None
+            arrived = np.zeros(len(grams), bool)
+            weights = training.row_weights(moving, design.dtype)
+            for _ in range(_MOST_PASSES):
+                if not len(moving):
+                    break
+                weights = weights if len(weights) == len(moving) else training.row_weights(moving, design.dtype)
+                current = coefficients[moving]
+                gradients = _expected(design, weights, current) - observed[moving]
+                gradients[:, -ridge.shape[1] :] += ridge[moving] * current[:, -ridge.shape[1] :]
+                steps = anchor.steps(gradients, grams[moving, 0, 0])
+                coefficients[moving] = current - steps
+                length = np.sqrt(np.einsum("ij,ij->i", steps, steps))
+                rate = _SLOWEST_RATE if before is None else np.maximum(length / before, _FASTEST_RATE)
+                arrived[moving] = length * rate < tolerance * (1 - rate)  # the steps to come form a geometric series
+                goes_on = ~arrived[moving] & (rate <= _SLOWEST_RATE)
+                moving, before = moving[goes_on], length[goes_on]
+            return arrived
+
+        descend(self._single, _SINGLE_TOLERANCE)  # twice as fast, and only a start for the exact passes
+        return descend(matrix.design, _TOLERANCE)
 
 
 LOGISTIC = FastLearner(

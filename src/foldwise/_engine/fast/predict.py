@@ -11,30 +11,41 @@ from foldwise._types import Array
 _FEW_FOLDS = 24  # up to here one product of all rows with all fits is quicker than picking the pairs out
 _SPLITS_AT_ONCE = 100
 _CACHED_NUMBERS = 2**16
+_HELD_NUMBERS = 2**22
 
 
 def linear_predictor(design: Array, coefficients: Array, plan: Plan, fits: Fits) -> Array:
     """Per cell: its row of `design` times the coefficients of the fit that tests it."""
-    folds, rows = int(plan.folds.max()), len(design)
-    step = max(1, min(_SPLITS_AT_ONCE // folds, 64 * _CACHED_NUMBERS // rows))
+    step = max(1, min(_SPLITS_AT_ONCE // int(plan.folds.max()), _HELD_NUMBERS // len(design)))
     cells = np.empty(plan.n_cells)
     for start in range(0, plan.n_draws, step):
         stop = min(start + step, plan.n_draws)
-        used, line = np.unique(fits.of_split[plan.split_start[start] : plan.split_start[stop]], return_inverse=True)
-        some, offsets = coefficients[used], plan.split_start[start:stop, None] - plan.split_start[start]
-        width = max(64, _CACHED_NUMBERS // (len(used) if folds <= _FEW_FOLDS else step * design.shape[1]))
-        values = np.empty((stop - start, rows))
-        for at in range(0, rows, width):
-            part = design[at : at + width]
-            # A row that a draw does not test gets any line, and is dropped below.
-            lines = line.take(offsets + plan.layout[start:stop, at : at + width], mode="clip")
-            if folds <= _FEW_FOLDS:
-                values[:, at : at + width] = (some @ part.T).take(lines * len(part) + np.arange(len(part)))
-            else:
-                values[:, at : at + width] = np.einsum("dij,ij->di", some[lines], part)
         tested = cells[plan.cell_start[start] : plan.cell_start[stop]]
-        tested[:] = values.ravel() if len(tested) == values.size else values[plan.tested[start:stop]]
+        shape = (stop - start, len(design))
+        if len(tested) == shape[0] * shape[1]:
+            _fill(tested.reshape(shape), design, coefficients, plan, fits, start)
+        else:
+            _fill(values := np.empty(shape), design, coefficients, plan, fits, start)
+            values.take(np.flatnonzero(plan.tested[start:stop]), mode="clip", out=tested)
     return cells
+
+
+def _fill(values: Array, design: Array, coefficients: Array, plan: Plan, fits: Fits, start: int) -> None:
+    """A line for each draw from `start` on. A row that a draw does not test gets any number."""
+    layout, first_splits = plan.layout[start : start + len(values)], plan.split_start[start : start + len(values) + 1]
+    used = fits.of_split[first_splits[0] : first_splits[-1]]
+    lowest = used[used >= 0].min()
+    some, offsets = coefficients[lowest : used.max() + 1], first_splits[:-1, None] - first_splits[0]
+    few_folds = len(used) <= _FEW_FOLDS * len(values)
+    width = max(64, _CACHED_NUMBERS // (len(some) if few_folds else len(values) * design.shape[1]))
+    for at in range(0, len(design), width):
+        part, splits = design[at : at + width], offsets + layout[:, at : at + width]
+        if few_folds:
+            places = ((used - lowest) * len(part)).take(splits, mode="clip")
+            places += np.arange(len(part))
+            (some @ part.T).take(places, mode="clip", out=values[:, at : at + width])
+        else:
+            values[:, at : at + width] = np.einsum("dij,ij->di", coefficients[used.take(splits, mode="clip")], part)
 
 
 def in_units_of_y(predictor: Array, matrix: Matrix) -> Array:

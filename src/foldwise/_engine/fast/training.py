@@ -1,8 +1,10 @@
-"""The Gram matrix of every training set, as that of all rows less that of the rows left out."""
+"""The Gram matrix of every training set, from those of blocks of rows or from that of all rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +14,9 @@ from foldwise._plan import KFOLD_KINDS, UNUSED, Plan, Role, block_type
 from foldwise._types import Array
 
 _LEAST_SHARE = 1e-6  # of a column's sum of squares; with less, the subtraction has cancelled too many digits
-_CACHED_NUMBERS = 2**17
+_CACHED_NUMBERS = 2**16
 _HELD_NUMBERS = 2**22
+_MOST_BLOCKS = 100
 _LEAST_CELL_ROWS = 90
 _LEAST_CELL_PRODUCTS = 2**18
 
@@ -74,15 +77,22 @@ class Training:
         return sound
 
     @cached_property
-    def row_weights(self) -> Array:
-        """(fits, rows): how much each row counts in each fit."""
+    def _times_used(self) -> Array:
         plan, draws = self.plan, self.plan.split_draw[self.splits]
+        if plan.train_orders:
+            rows = len(self.matrix.values)
+            return np.stack([np.bincount(plan.train_rows(split), minlength=rows) for split in self.splits.tolist()])
         layout = plan.layout[draws]
         folds = (self.splits - plan.split_start[draws]).astype(layout.dtype)
-        weights: Array = ((layout != folds[:, None]) & (layout != UNUSED)).astype(float)
-        for line, split in enumerate(self.splits.tolist() if plan.train_orders else ()):
-            weights[line] = np.bincount(plan.train_rows(split), minlength=layout.shape[1])
-        return weights if self.matrix.weights is None else weights * self.matrix.weights
+        used: Array = (layout != folds[:, None]) & (layout != UNUSED)
+        return used
+
+    def row_weights(self, lines: Array | int, dtype: Any = float) -> Array:
+        """How much each row counts in some of the fits."""
+        weights: Array = self._times_used[lines].astype(dtype)
+        if self.matrix.weights is not None:
+            weights *= self.matrix.weights
+        return weights
 
 
 def training_sets(matrix: Matrix, plan: Plan, fits: Fits) -> Iterator[Training]:
@@ -90,7 +100,7 @@ def training_sets(matrix: Matrix, plan: Plan, fits: Fits) -> Iterator[Training]:
     numbers = int(np.prod(matrix.moment_shape))
     size = max(1, min(max(_CACHED_NUMBERS // numbers, 8), _HELD_NUMBERS // len(matrix.values)))
     partitions = plan.kind in KFOLD_KINDS and not plan.train_orders and plan.tested[plan.role != Role.INNER].all()
-    few_blocks = plan.folds.max() * numbers <= max(_HELD_NUMBERS, matrix.values.size // 2)
+    few_blocks = plan.folds.max() <= min(_MOST_BLOCKS, max(_HELD_NUMBERS, matrix.values.size // 2) // numbers)
     batches = _from_blocks if partitions and few_blocks else _one_by_one
     for some, moments in batches(matrix, plan, fits, size):
         yield Training(matrix, plan, some, fits.split[some], moments)
@@ -111,28 +121,31 @@ def _one_by_one(matrix: Matrix, plan: Plan, fits: Fits, size: int) -> Iterator[t
 
 
 def _from_blocks(matrix: Matrix, plan: Plan, fits: Fits, size: int) -> Iterator[tuple[Array, Array]]:
-    """Each fit leaves out one block of a partition, or in nested CV two."""
+    """Each fit trains on all the blocks of a partition but one, or in nested CV two."""
     folds = int(plan.folds.max())
     partitions = np.flatnonzero(plan.role != Role.INNER)
     draw = plan.split_draw[fits.split]
     inner = plan.role[draw] == Role.INNER
     # An inner draw cuts the main draw of its repeat, and the main draws come first.
     partition = np.where(inner, plan.repeat[draw], np.searchsorted(partitions, draw))
-    first, second = fits.split - plan.split_start[draw], np.where(inner, plan.outer_fold[draw], folds)
+    trains = np.arange(folds) != (fits.split - plan.split_start[draw])[:, None]
+    trains &= np.arange(folds) != plan.outer_fold[draw][:, None]
     crossed = _partitions_per_pass(matrix, folds)
     step = crossed * max(1, size * len(partitions) // (len(fits) * crossed))
     for start in range(0, len(partitions), step):
         layouts = plan.layout[partitions[start : start + step]]
-        blocks = np.zeros((len(layouts), folds + 1, *matrix.moment_shape))  # the last block is empty
+        blocks = np.zeros((len(layouts), folds, *matrix.moment_shape))
         for at in range(0, len(layouts), crossed):
-            _add_blocks(matrix, layouts[at : at + crossed], folds, blocks[at : at + crossed])
-        rests = matrix.total - blocks
+            _add_blocks(matrix, layouts[at : at + crossed], blocks[at : at + crossed])
         served = np.flatnonzero((start <= partition) & (partition < start + step))
-        for some in np.array_split(served, -(-len(served) // size)):
-            moments = rests[partition[some] - start, first[some]]
-            if inner[some].any():
-                moments -= blocks[partition[some] - start, second[some]]
-            yield some, moments
+        for at in range(0, len(served), size):
+            some = served[at : at + size]
+            own = partition[some] - start
+            used = blocks[own.min() : own.max() + 1]
+            chosen = np.zeros((len(some), len(used), folds))
+            chosen[np.arange(len(some)), own - own.min()] = trains[some]
+            moments = chosen.reshape(len(some), -1) @ used.reshape(len(used) * folds, -1)
+            yield some, moments.reshape(len(some), *matrix.moment_shape)
 
 
 def _partitions_per_pass(matrix: Matrix, folds: int) -> int:
@@ -141,14 +154,16 @@ def _partitions_per_pass(matrix: Matrix, folds: int) -> int:
     return max(1, int(np.log(most_cells) / np.log(folds)))
 
 
-def _add_blocks(matrix: Matrix, layouts: Array, folds: int, blocks: Array) -> None:
+def _add_blocks(matrix: Matrix, layouts: Array, blocks: Array) -> None:
     """One pass over the rows serves several partitions: cross them, and each block is a union of cells."""
-    shape = (folds,) * len(layouts)
+    folds = blocks.shape[1]
     cells = folds ** len(layouts)
-    cell = np.ravel_multi_index(tuple(layouts), shape).astype(block_type(cells))
+    cell = layouts[0].astype(block_type(cells))
+    for layout in layouts[1:]:
+        cell = cell * folds + layout.astype(cell.dtype)
     order = np.argsort(cell, kind="stable")
-    ends = np.cumsum(np.bincount(cell, minlength=cells)).tolist()
-    for start, end, place in zip([0, *ends], ends, np.ndindex(shape), strict=False):
+    edges = [0, *np.bincount(cell, minlength=cells).cumsum().tolist()]
+    for (start, end), place in zip(pairwise(edges), product(*blocks), strict=True):
         moments = matrix.moments(order[start:end])
-        for partition, fold in enumerate(place):
-            blocks[partition, fold] += moments
+        for block in place:
+            block += moments
