@@ -23,9 +23,9 @@ def _best_split(X: Array, y: Array, rows: Array, total: float, first: int) -> tu
         for place in range(1, count):
             left += y[rows[feature, place - 1]]
             gain = left**2 / place + (total - left) ** 2 / (count - place)
-            if gain > best + 1e-10:
-                best, chosen = gain, feature
-                cut = (X[rows[feature, place - 1], feature] + X[rows[feature, place], feature]) / 2
+            below, above = X[rows[feature, place - 1], feature], X[rows[feature, place], feature]
+            if gain > best + 1e-10 and below < above:
+                best, chosen, cut = gain, feature, (below + above) / 2
     return chosen, cut
 
 
