@@ -12,7 +12,7 @@ from foldwise._inference.methods import METHODS
 from foldwise._view import View
 
 # Most trustworthy first, by measured coverage. `auto` takes the first that the run supports.
-_BY_TRUST = ("blocks", "thorough", "covariance", "conservative_z", "holdout", "inflated", "corrected_t")
+_BY_TRUST = ("blocks", "thorough", "covariance", "conservative_z", "holdout", "inflated", "repeated_t", "corrected_t")
 
 
 def _missing_evidence(method: Method, view: View) -> str | None:

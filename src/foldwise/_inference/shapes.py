@@ -59,14 +59,17 @@ def proportion(view: View, units: Units, variance: float, level: float) -> Limit
     return Limits(estimate=units.mean, se=se, low=least + span * low, high=least + span * high, df=units.count - 1)
 
 
-def log_scale(mean: float, deviations: Array, variance: float, level: float) -> Limits:
-    """For a positive mean. The upper limit allows for one more unit as bad as the worst seen."""
-    df = tail_df(deviations)
-    multiple, se = quantile(level, df), math.sqrt(variance)
-    step = max(0.0, float(deviations.max())) / len(deviations)
+def log_limits(mean: float, se: float, step: float, multiple: float) -> tuple[float, float]:
+    """For a positive mean. The upper limit allows for one more unit that would raise it by `step`."""
     rise = multiple * math.hypot(se, step) / (mean + step)
-    high = (mean + step) * math.exp(min(rise, _LARGEST_LOG_RATIO))
-    return Limits(estimate=mean, se=se, low=mean * math.exp(-multiple * se / mean), high=high, df=df)
+    return mean * math.exp(-multiple * se / mean), (mean + step) * math.exp(min(rise, _LARGEST_LOG_RATIO))
+
+
+def log_scale(mean: float, deviations: Array, variance: float, level: float) -> Limits:
+    """The log limits, with a further unit as bad as the worst seen."""
+    df, se = tail_df(deviations), math.sqrt(variance)
+    low, high = log_limits(mean, se, max(0.0, float(deviations.max())) / len(deviations), quantile(level, df))
+    return Limits(estimate=mean, se=se, low=low, high=high, df=df)
 
 
 def _unexplained(units: Units, variance: float, level: float) -> Limits:

@@ -7,7 +7,7 @@ from typing import Any
 from foldwise._designs import Design, kfold
 from foldwise._errors import FoldwiseError, unknown
 from foldwise._inference.choose import find_method
-from foldwise._inputs import check_count, check_level, check_seed
+from foldwise._inputs import check_count, check_jobs, check_level, check_seed
 from foldwise._lab.consistency import consistency_study
 from foldwise._lab.coverage import Question, coverage_study
 from foldwise._lab.dependence import dependence_study
@@ -39,12 +39,6 @@ def _refuse(reason: str, **options: Any) -> None:
     for name, value in options.items():
         if value is not None:
             raise FoldwiseError(f"{name} has no effect {reason}. Leave it out.")
-
-
-def check_jobs(n_jobs: int | None) -> int | None:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise FoldwiseError(f"n_jobs is a number of workers, or -1 for every core; got {n_jobs!r}.")
-    return n_jobs
 
 
 def _question(methods: Any, cv: Any, level: float, scores_only: bool) -> Question:

@@ -7,6 +7,7 @@ from foldwise._inference.methods.five_by_two import FIVE_BY_TWO_F, FIVE_BY_TWO_T
 from foldwise._inference.methods.fold_t import BAYESIAN_T, CORRECTED_T, NAIVE_T
 from foldwise._inference.methods.nested import NESTED
 from foldwise._inference.methods.one_run import ONE_RUN_T
+from foldwise._inference.methods.repeated_t import REPEATED_T
 from foldwise._inference.methods.time_order import BLOCKS, DIEBOLD_MARIANO, HAC
 from foldwise._inference.methods.wald import HOLDOUT, WALD
 
@@ -17,6 +18,7 @@ METHODS = {
         INFLATED,
         THOROUGH,
         BLOCKS,
+        REPEATED_T,
         CORRECTED_T,
         ONE_RUN_T,
         BAYESIAN_T,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldwise._inference.allowances import allow_for_learning, allow_for_tail
 from foldwise._inference.method import ROW_KINDS, Limits, Method
 from foldwise._inference.shapes import is_positive_loss, shaped
 from foldwise._plan import KFOLD_KINDS, Role
@@ -39,8 +40,12 @@ def inflated_variance(view: View) -> float:
     return factor * view.units.spread / view.units.count
 
 
+def _at_training_size(view: View, level: float) -> Limits:
+    return allow_for_tail(view, shaped(view, view.units, covariance_variance(view), level), level)
+
+
 def _covariance(view: View, level: float) -> Limits:
-    return shaped(view, view.units, covariance_variance(view), level)
+    return allow_for_learning(view, _at_training_size(view, level))
 
 
 def _inflated(view: View, level: float) -> Limits:
@@ -51,7 +56,7 @@ def _thorough(view: View, level: float) -> Limits:
     """The 10-fold interval, joined with a copy moved along the learning curve to all the rows."""
     ten = view.on(view.run.main)
     five = view.on(view.run.take_draws(view.plan.role == Role.EXTRA))
-    limits = _covariance(ten, level)
+    limits = _at_training_size(ten, level)
     if is_positive_loss(ten) and five.mean > 0:
         ratio = (ten.mean / five.mean) ** _CURVE_FACTOR
         low, high = limits.low * ratio, limits.high * ratio

@@ -29,7 +29,8 @@ def _corrected_t(view: View, level: float) -> Limits:
     limits = symmetric(mean, corrected_variance(sd, plan.n_splits, plan.test_to_train), level, plan.n_splits - 1)
     if plan.kind not in KFOLD_KINDS or plan.n_repeats == 1:
         return limits
-    remedy = "Use method 'auto'." if view.has_rows else "Save each row's out-of-fold prediction or loss instead."
+    published = view.parts[0].published is not None
+    remedy = "Save each row's out-of-fold prediction, or every fold's score." if published else "Use method 'auto'."
     return limits.noting(Diagnostic("too-short", f"Corrected t on repeated folds tends to be too short. {remedy}"))
 
 

@@ -1,0 +1,116 @@
+"""Allowances for two ways in which the default interval fails. Each is zero until the evidence shows its problem.
+
+They move the limits alone. Their constants were found by simulation; docs/methods.md gives the formulas.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from foldwise._diagnostics import Diagnostic
+from foldwise._inference.method import Limits, quantile
+from foldwise._inference.shapes import is_positive_loss, log_scale
+from foldwise._metrics.base import Sample
+from foldwise._view import ModelView, View, weighted_mean
+
+# The Theil index of squared normal errors: its mean, and its SD times the root of the count.
+_NORMAL_THEIL, _NORMAL_THEIL_SD = 0.7296, 0.897
+_TAIL_ONSET, _TAIL_FULL = 2.0, 2.5  # in those SDs
+_WORST_MULTIPLE = 3
+
+_GAP_ONSET = 0.3  # in standard errors
+# The largest shift in standard errors, and how far the cautious limit follows. Flipping labels prove less.
+_FOR_NUMBERS, _FOR_LABELS = (1.2, 1 / 3), (0.8, 0.0)
+_FLIPS_GAINED = 0.4
+_REPEATS_APART = 9  # all pairs of the default plan, and linear work beyond it
+_STEEP = 0.15
+
+
+def _tail_excess(view: View) -> float:
+    """By how many SDs the rows' losses are more unequal than squared normal errors."""
+    losses, weights = view.values.reshape(view.plan.n_repeats, -1).mean(axis=0), view.run.cell_weights
+    losses = losses if weights is None else losses[weights[: len(losses)] > 0]
+    losses /= losses.mean()
+    theil = float(special.xlogy(losses, losses).mean())
+    return (theil - _NORMAL_THEIL) * math.sqrt(view.units.count) / _NORMAL_THEIL_SD
+
+
+def allow_for_tail(view: View, limits: Limits, level: float) -> Limits:
+    """A heavy tail misleads most when the sample lacks its worst rows, and so shows a small variance.
+
+    The upper limit gets a floor that does not rest on that variance. It falls with the cube root of the
+    count, as the error does for t(3) noise, and supposes no row worse than three times the worst seen.
+    """
+    # Log losses are unequal because most are near zero, not because of their tail.
+    if view.metric.needs == "probability" or math.isfinite(view.metric.bounds[1]) or not is_positive_loss(view):
+        return limits
+    excess = _tail_excess(view)
+    share = min(1.0, (excess - _TAIL_ONSET) / (_TAIL_FULL - _TAIL_ONSET))
+    if share <= 0:
+        return limits
+    units = view.units
+    ceiling = log_scale(units.mean, _WORST_MULTIPLE * units.averaged, limits.se**2, level).high
+    rise = quantile(level, units.count - 1) * min(2.4, 1.2 + 0.15 * excess) / units.count ** (1 / 3)
+    extra = share * (units.mean * math.exp(min(rise, math.log(ceiling / units.mean))) - limits.high)
+    return replace(limits, high=limits.high + extra) if extra > 0 else limits
+
+
+def _first_repeat(sample: Sample, repeats: int) -> Sample:
+    return sample.take(slice(len(sample.y) // repeats))
+
+
+def _gap_of_labels(sample: Sample, repeats: int, error_rate: float) -> float:
+    """More rows settle the labels that flip between repeats, for the better in so far as the model beats chance."""
+    rows, labels = _first_repeat(sample, repeats), sample.predicted.reshape(repeats, -1)
+    steps = range(1, min(repeats, _REPEATS_APART + 1))
+    flips = np.sum([np.count_nonzero(labels[step:] != labels[:-step], axis=0) for step in steps], axis=0)
+    flipping = weighted_mean(flips, rows.weights) / sum(repeats - step for step in steps)
+    chance = 1 - float(np.bincount(rows.y, rows.shares).max())
+    return _FLIPS_GAINED * flipping * (1 - error_rate / chance) if error_rate < chance else 0.0
+
+
+def _gap_of_numbers(view: ModelView, sample: Sample, repeats: int) -> float:
+    """A row's median prediction over the repeats stands in for that of a model trained on all the other rows."""
+    predicted, metric = sample.predicted.reshape(repeats, -1, *sample.predicted.shape[1:]), view.metric
+    middle = np.median(predicted, axis=0) if predicted.ndim == 2 else predicted.mean(axis=0)
+    settled = replace(_first_repeat(sample, repeats), predicted=middle)
+    if metric.row_loss is not None:
+        return view.mean - weighted_mean(metric.row_loss(settled), settled.weights)
+    assert metric.influence is not None
+    return metric.influence(settled)[0] - view.mean
+
+
+def _steep_doubt(view: ModelView, sample: Sample, share: float) -> tuple[Diagnostic, ...]:
+    first, second = sample.predicted.reshape(view.plan.n_repeats, -1)[:2]
+    # A tree's predictions either stay or jump, with or without a learning curve, so they prove nothing.
+    if share < _STEEP or np.mean(first == second) > 0.05:
+        return ()
+    message = (
+        f"The predictions of {view.name} depend so much on its training rows that the refit on all the rows may "
+        f"have {share:.0%} less error than the estimate. The interval allows for some of that. To measure the "
+        "learning curve, use cv=fw.designs.thorough()."
+    )
+    return (Diagnostic("steep-learning-curve", message),)
+
+
+def allow_for_learning(view: View, limits: Limits) -> Limits:
+    """The refit sees more rows than a fold model, and the spread of predictions over repeats tells what that gains."""
+    metric, repeats = view.metric, view.plan.n_repeats
+    suits = metric.built_in and (metric.row_loss is not None or metric.name == "r2") and metric.threshold is None
+    if not suits or not isinstance(view, ModelView) or (sample := view.sample) is None:
+        return limits
+    perfect = metric.bounds[bool(metric.higher_is_better)]
+    error = abs(limits.estimate - perfect)
+    gap = _gap_of_labels(sample, repeats, error) if metric.zero_one else _gap_of_numbers(view, sample, repeats)
+    most, follows = _FOR_LABELS if metric.zero_one else _FOR_NUMBERS
+    shift = min(2 * (gap - _GAP_ONSET * limits.se), most * limits.se)
+    if not shift > 0:
+        return limits
+    hopeful, cautious = sorted(abs(limit - perfect) for limit in (limits.low, limits.high))
+    errors = hopeful * math.exp(-shift / error), cautious * math.exp(-follows * shift / error)
+    low, high = sorted(perfect - each if metric.higher_is_better else each for each in errors)
+    doubts = () if metric.zero_one else _steep_doubt(view, sample, gap / error)
+    moved = replace(limits, low=min(low, limits.estimate), high=max(high, limits.estimate))
+    return moved.noting(*doubts, learning_gain=gap / error)
