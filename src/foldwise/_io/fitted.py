@@ -18,7 +18,7 @@ from foldwise._io.stated import UNNAMED
 
 def _design(cv: Any) -> Design:
     kind = type(cv).__name__
-    if cv is None or isinstance(cv, int) or kind.endswith("KFold") and not hasattr(cv, "n_repeats"):
+    if cv is None or isinstance(cv, int) or (kind.endswith("KFold") and not hasattr(cv, "n_repeats")):
         return Design("kfold")
     if hasattr(cv, "n_repeats"):
         return Design("kfold", folds=cv.get_n_splits() // cv.n_repeats)
@@ -34,7 +34,7 @@ def _design(cv: Any) -> Design:
     return Design(schemes.get(kind, "resamples" if kind.startswith("LeaveP") else "splits"))
 
 
-def _scorer_name(search: Any) -> str:
+def _scorer_name(search: Any) -> str | None:
     """Without `scoring`, a search uses the estimator's own score."""
     if isinstance(search.scoring, str):
         return search.scoring
@@ -43,7 +43,7 @@ def _scorer_name(search: Any) -> str:
         estimator = estimator.steps[-1][1]
     owner = getattr(getattr(estimator, "score", None), "__qualname__", "")
     usual = {"ClassifierMixin.score": "accuracy", "RegressorMixin.score": "r2"}
-    return usual.get(owner, UNNAMED) if search.scoring is None else UNNAMED
+    return usual.get(owner) if search.scoring is None else None
 
 
 def _search(search: Any, name: str, options: Options) -> Scores:
@@ -53,10 +53,10 @@ def _search(search: Any, name: str, options: Options) -> Scores:
     ]
     found = read_search(rows_to_read(table_of_object(results, name, options), options), options)
     assert isinstance(found, Scores)
-    values = {_scorer_name(search) if metric == UNNAMED else metric: scores for metric, scores in found.values.items()}
-    refit = getattr(search, "refit", None)
-    values = dict(sorted(values.items(), key=lambda entry: entry[0] != refit))
-    return replace(found, values=values, design=_design(search.cv))
+    scoring = search.scoring if isinstance(search.scoring, dict) else {UNNAMED: _scorer_name(search)}
+    meanings = {alias: scorer for alias, scorer in scoring.items() if isinstance(scorer, str)}
+    values = dict(sorted(found.values.items(), key=lambda entry: entry[0] != getattr(search, "refit", None)))
+    return replace(found, values=values, meanings=meanings, design=_design(search.cv))
 
 
 def _path(model: Any, name: str, options: Options) -> Scores:

@@ -14,7 +14,6 @@ from foldwise._io.options import Options
 from foldwise._io.table import Table, whole
 from foldwise._types import Array
 
-_KEYS = ("repeat", "row")
 _WORDS = {"target": "truth", "groups": "group", "sample_weight": "weight", "by": "subgroup"}
 
 
@@ -97,22 +96,29 @@ def _name_line(facts: pl.DataFrame, line: int) -> str:
     return f"row {facts['row'][line]!r}" + (f" of repeat {facts['repeat'][line]}" if "repeat" in facts else "")
 
 
-def _order(first: Part, other: Part, names: tuple[str, str]) -> Array | slice:
+def _keys(facts: pl.DataFrame) -> list[str]:
+    """The roles that identify a line. The fold is one only where a row comes again without a repeat."""
+    keys = [role for role in ("repeat", "row", "inner_fold") if role in facts]
+    return [*keys, "fold"] if "row" in facts and "fold" in facts and facts.n_unique(keys) < facts.height else keys
+
+
+def _order(first: Part, other: Part, keys: list[str], names: tuple[str, str]) -> Array | slice:
     """The lines of `other` in the order of those of `first`. Raises ValueError with the reason."""
     ours, theirs = first.facts, other.facts
-    if "row" not in ours:
+    if "row" not in keys:
         if ours.height != theirs.height:
             raise ValueError(f"one has {ours.height:,} rows and the other {theirs.height:,}")
         return slice(None)
-    keys = [role for role in (*_KEYS, "half", "inner_fold") if role in ours]
-    keys += ["fold"] if "fold" in ours and ours.select(keys).is_duplicated().any() else []
     left, right = map(pl.DataFrame, zip(*(_comparable(ours[role], theirs[role]) for role in keys), strict=True))
+    order = left.join(right.with_row_index("line"), on=keys, maintain_order="left", how="left")["line"]
+    if len(order) == left.height == right.height and not order.has_nulls() and np.bincount(order).max() == 1:
+        return order.to_numpy()
     for has, keyed, lacks, (a, b) in ((ours, left, right, names), (theirs, right, left, names[::-1])):
         if (twice := keyed.is_duplicated()).any():
             raise ValueError(f"{_name_line(has, twice.arg_true()[0])} is a duplicate in {a}")
         if (alone := keyed.with_row_index("line").join(lacks, on=keys, how="anti")["line"]).len():
             raise ValueError(f"{_name_line(has, alone.sort()[0])} is in {a} but not in {b} ({len(alone):,} in all)")
-    return left.join(right.with_row_index("line"), on=keys, maintain_order="left")["line"].to_numpy()
+    raise ValueError("their rows differ")
 
 
 def _same_partition(ours: pl.DataFrame, theirs: pl.Series) -> bool:
@@ -121,15 +127,15 @@ def _same_partition(ours: pl.DataFrame, theirs: pl.Series) -> bool:
     return folds.n_unique() == folds.with_columns(other=theirs).n_unique() == folds.with_columns(fold=theirs).n_unique()
 
 
-def _paired(first: Part, other: Part, names: tuple[str, str]) -> Part:
+def _paired(first: Part, other: Part, keys: list[str], names: tuple[str, str]) -> Part:
     ours = first.facts
     if ours is other.facts or ours.equals(other.facts):
         return replace(other, facts=ours)
     if lone := sorted(set(ours.columns) ^ set(other.facts.columns)):
         raise ValueError(f"only one has a column for the {_WORDS.get(lone[0], lone[0])}")
-    order = _order(first, other, names)
+    order = _order(first, other, keys, names)
     theirs = other.facts[order]
-    for role in set(ours.columns) - {"position"}:
+    for role in [role for role in ours.columns if role != "position"]:
         a, b = _comparable(ours[role], theirs[role])
         differs = (a - b).abs() > 1e-9 * a.abs() if a.dtype.is_float() else a != b
         if differs.any() and not (role == "fold" and _same_partition(ours, theirs[role])):
@@ -142,11 +148,11 @@ def _paired(first: Part, other: Part, names: tuple[str, str]) -> Part:
 def pair(found: Lines) -> tuple[dict[str, Part], tuple[Diagnostic, ...]]:
     """Every model's lines in the order of the first's, matched by id."""
     (leader, first), *_ = found.parts.items()
-    paired = {}
+    paired, keys = {}, _keys(first.facts)
     for model, part in found.parts.items():
         names = (repr(leader), repr(model)) if part.source == first.source else (first.source, part.source)
         try:
-            paired[model] = _paired(first, part, names)
+            paired[model] = _paired(first, part, keys, names)
         except ValueError as error:
             where = f"{part.source}: c" if part.source == first.source else "C"
             raise FoldwiseError(

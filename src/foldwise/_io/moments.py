@@ -59,7 +59,7 @@ def run_of_moments(found: Moments, options: Options) -> Run:
     if gaps := [model for name, pairs in found.values.items() for model in pairs if model not in known[name]]:
         notes.append(Diagnostic("missing-scores", f"A mean or SD of {gaps[0]!r} is missing, and so left out."))
     means = {name: {model: np.array(pair[:1]) for model, pair in pairs.items()} for name, pairs in known.items()}
-    stated = state_metrics(means, options, source, is_utility=found.is_utility)
+    stated = state_metrics(means, options, source, {}, found.is_utility)
     to_sample_sd = math.sqrt((count - (ddof or 0)) / (count - 1))
     moments: dict[str, dict[str, tuple[float, float]]] = {model: {} for model in known[next(iter(stated))]}
     check_models(source, len(moments))

@@ -81,7 +81,7 @@ def _find(source: Any, label: str | None, options: Options) -> tuple[str, Found 
     if isinstance(source, Run):
         return "a run", source
     if hasattr(source, "fit") and not hasattr(source, "columns"):
-        return "its fold scores", read_fitted(source, options)
+        return "fold scores", read_fitted(source, options)
     name = repr(label) if label else f"the {type(source).__name__}"
     table = open_file(source, options) if is_file(source) else table_of_object(source, name, options)
     if isinstance(table, Run):
@@ -124,9 +124,9 @@ def _joined(found: Sequence[Any], labels: Sequence[str]) -> Found:
 
 
 def _understood(run: Run, found: Found, layout: str) -> str:
-    models = f"{counted(len(run.models), 'model')} ({listing(run.models, 4) if len(run.models) < 5 else ''})"
+    models = f"{counted(len(run.models), 'model')} ({listing(map(repr, run.models), 3)})"
     metrics = listing((f"{metric.name} ({metric.direction})" for metric in run.metrics), 4)
-    sentence = f"Read {found.table.name} as {layout}: {models.removesuffix(' ()')}; {metrics}; {run.describe()}"
+    sentence = f"Read {found.table.name} as {layout}: {models}; {metrics}; {run.describe()}"
     if isinstance(found, Scores) and found.design.scheme == "splits" and run.plan.kind == "kfold":
         sentence += " (the file does not name its splitter)"
     if run.rows is not None and run.rows.classes is not None and run.rows.positive is not None:

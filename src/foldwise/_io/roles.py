@@ -6,6 +6,7 @@ import polars as pl
 
 from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, listing, unknown
+from foldwise._io.metric_names import metric_in
 from foldwise._io.options import Options
 from foldwise._io.table import Table, key, words
 
@@ -14,7 +15,7 @@ _NAMES = {
     "fold": (
         f"(outer|cv|test|val|k)?folds?{_NUMBERED}",
         f"(outer|cv)?(split|resample|partition){_NUMBERED}|cv",
-        f"(window|origin|cutoff|slice|backtest){_NUMBERED}",
+        f"(window|backtest){_NUMBERED}",
     ),
     "repeat": (
         f"(cv)?(repeat|repetition|rep|replicate|replication)s?{_NUMBERED}",
@@ -38,7 +39,9 @@ _NAMES = {
 }
 _COSTS = {"time", "seconds", "sec", "secs", "ms", "duration", "runtime", "elapsed", "memory", "timestamp", "tt"}
 _COUNTS = {"n", "num", "size", "count", "rows", "samples", "support", "epoch", "epochs", "params", "parameters", "rank"}
-_SUMMARIES = {"std", "sd", "stdev", "se", "sem", "ci", "lower", "upper", "threshold", "train", "training"}
+_SPREADS = {"std", "sd", "stdev", "se", "sem", "ci", "lower", "upper", "threshold"}
+_FILLERS = {"fit", "score", "test", "val", "predict", "inference", "total", "s", "min", "in", "taken", "dev", "best"}
+_TUNED = re.compile(r"alpha|lambda|c|k|gamma|learningrate|penalty|mtry|cp|.*depth|n(estimators|neighbors)|param.*")
 CONFUSION_COUNTS = ("tp", "fp", "tn", "fn")
 _TRAINING = {"train", "training", "cvtrain", "fit", "insample"}
 _VALIDATION = {"val", "valid", "validation", "cvval", "cv", "oof", "dev", "eval"}
@@ -68,9 +71,23 @@ def model_columns(table: Table, options: Options) -> list[str]:
     return [table.column(name) for name in options.model] or ([found] if found else [])
 
 
-def is_bookkeeping(column: str) -> bool:
-    """Times, counts, spreads and training scores are no results."""
-    return bool(set(words(column)) & (_COSTS | _COUNTS | _SUMMARIES)) or key(column) in CONFUSION_COUNTS
+def is_cost_or_training(column: str) -> bool:
+    parts = words(column)
+    is_cost = _COSTS & {*parts[-1:]} or (_COSTS & set(parts) and set(parts) <= _COSTS | _FILLERS)
+    return bool(is_cost or set(parts) & {"train", "training"})
+
+
+def is_bookkeeping(table: Table, column: str) -> bool:
+    """Times, counts, spreads and training scores are no results. N-BEATS and SE-ResNet are models."""
+    parts = words(column)
+    is_count = key(column) in CONFUSION_COUNTS or (_COUNTS & set(parts) and table.is_whole(column))
+    stands_alone = set(parts) <= _SPREADS | _FILLERS or metric_in(column) or _SPREADS & {*parts[-1:]}
+    return bool(is_count or is_cost_or_training(column) or (_SPREADS & set(parts) and stands_alone))
+
+
+def is_tuned(table: Table, column: str) -> bool:
+    """Whether it has the name of a common tuning parameter."""
+    return _TUNED.fullmatch(table.keys[column]) is not None
 
 
 def _equal_to(table: Table, column: str, value: object) -> Table:

@@ -64,7 +64,7 @@ def _of_predictions(found: Lines, parts: Mapping[str, Part], facts: dict[str, An
         if part.labels is not None and lines.classes is not None:
             responses[model]["label"] = class_responses({model: part.labels}, lines)[model]["label"]
     run = run_of_responses(lines, Labels(**{name: facts.get(name) for name in _LABELS}), responses, metrics)
-    if metrics:
+    if metrics or any(kinds.keys() <= {"label", "score"} for kinds in responses.values()):
         return run
     names = ["log_loss"] if len(lines.classes or ()) > 2 else _ALSO.get(run.metrics[0].name, ())
     also = [

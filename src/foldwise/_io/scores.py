@@ -28,7 +28,7 @@ class Scores:
     design: Design = field(default_factory=Design)
     labelled: bool = True  # whether the splits have labels, and not only positions
     is_utility: bool = False  # higher is always better, as in scikit-learn
-    own_names: tuple[str, ...] = ()
+    meanings: Mapping[str, str | None] = field(default_factory=dict)  # see `state_metrics`
     simplicity: Sequence[str] = ()  # the models, simplest first, where that is known
 
     @property
@@ -65,7 +65,7 @@ def gather(
             if split in scores:
                 raise FoldwiseError(
                     f"{table.place(row)}: a duplicate {metric} of {model!r} for {name_split(split)}. Remove it, or "
-                    "name the column that tells the rows apart with model=, repeat= or row=."
+                    "add or name the column that tells the rows apart with model=, repeat= or row=."
                 )
             scores[split] = value
     return values
@@ -89,7 +89,8 @@ def join_scores(parts: Sequence[Scores], names: Sequence[Mapping[str, str]]) -> 
     for part, renamed in zip(parts, names, strict=True):
         _check_paired(first, part)
         for metric, by_model in part.values.items():
-            joined = values.setdefault(spellings.setdefault(built_in_name(metric).casefold(), metric), {})
+            meant = built_in_name(part.meanings.get(metric) or metric).casefold()
+            joined = values.setdefault(spellings.setdefault(meant, metric), {})
             joined |= {renamed[model]: scores for model, scores in by_model.items()}
     count = sum(map(len, names))
     shared = {metric: by_model for metric, by_model in values.items() if len(by_model) == count}
@@ -156,7 +157,7 @@ def run_of_scores(found: Scores, options: Options) -> Run:
         name: {model: _aligned(by_model.get(model, {}), splits) for model in models}
         for name, by_model in found.values.items()
     }
-    stated = state_metrics(values, options, source, found.own_names, found.is_utility)
+    stated = state_metrics(values, options, source, found.meanings, found.is_utility)
     evidence = {
         model: Evidence(scores={it.metric.name: it.factor * values[name][model] + 0.0 for name, it in stated.items()})
         for model in models

@@ -19,7 +19,7 @@ Split: TypeAlias = tuple[str, str]  # the repeat, or "" where the file has none,
 
 _FOLD = re.compile(r"(?<![a-z])(?:fold|split|cv|f|k)[\W_]*(\d+)", re.IGNORECASE)
 _REPEAT = re.compile(r"(?<![a-z])(?:repeat|repetition|rep|run|seed|r)[\W_]*(\d+)", re.IGNORECASE)
-_SCHEME_OF_LABEL = {"resample": "resamples", "boot": "bootstrap", "slice": "forward", "training": "forward"}
+_SCHEME_OF_LABEL = {"resamples": "resample", "bootstrap": "boot", "forward": ("slice", "training", "window")}
 # Up to these counts, splits are taken for one K-fold run without a doubt: scikit-learn's default, and the usual most.
 _USUAL_SPLITS = {"splits": 5, "folds": 10}
 
@@ -41,7 +41,8 @@ def plain(label: str) -> str:
 
 
 def names_a_fold(label: str) -> bool:
-    return _FOLD.match(label) is not None or bool(_REPEAT.match(label) and _FOLD.search(label))
+    is_plain = re.match(r"(?i)(fold|split|cv|run|iteration|trial|window)[\W_]*\d|\d+\w{0,2} fold$", label)
+    return bool(is_plain or (_REPEAT.match(label) and _FOLD.search(label)))
 
 
 def split_of(fold: str, repeat: str | None = None) -> Split:
@@ -54,7 +55,7 @@ def split_of(fold: str, repeat: str | None = None) -> Split:
 
 def scheme_of(labels: Sequence[str]) -> str:
     first = labels[0].lower()
-    return next((scheme for start, scheme in _SCHEME_OF_LABEL.items() if first.startswith(start)), "folds")
+    return next((scheme for scheme, start in _SCHEME_OF_LABEL.items() if first.startswith(start)), "folds")
 
 
 def name_split(split: Split, noun: str = "fold") -> str:

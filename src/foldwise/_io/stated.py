@@ -31,7 +31,8 @@ class Stated:
 def _main(names: Sequence[str], wanted: str | None, source: str) -> tuple[str, str]:
     """The file's name of the main metric, and the name to understand it by."""
     if wanted is None:
-        return names[0], names[0]
+        first = next(filter(metric_in, names), names[0])
+        return first, first
     for same in (str, key, built_in_name, lambda name: key(_NEGATION.sub("", name))):
         if matches := [name for name in names if same(name) == same(wanted)]:
             return matches[0], matches[0]
@@ -93,22 +94,28 @@ def state_metrics(
     values: Mapping[str, Mapping[str, Array]],
     options: Options,
     source: str,
-    own_names: Sequence[str] = (),
+    meanings: Mapping[str, str | None],
     is_utility: bool = False,
 ) -> dict[str, Stated]:
-    """By the file's name, the main metric first. `own_names` only look like built-in metrics."""
+    """By the file's name, the main metric first.
+
+    `meanings` has the true name of an alias, and None for a name that only looks like a built-in metric's.
+    """
     names = [name for name, by_model in values.items() if any(np.isfinite(a).any() for a in by_model.values())]
     if not names:
         raise FoldwiseError(f"{source} has no score that is a finite number. Check the step that wrote it.")
-    main, meaning = _main(names, options.metric, source)
+    aliases = {built_in_name(true): alias for alias, true in meanings.items() if true}
+    wanted = options.metric and aliases.get(built_in_name(options.metric), options.metric)
+    main, meaning = _main(names, wanted or (names[0] if is_utility else None), source)
     undirected = [name for name in names if metric_in(name) is None]
     directed = [main] if options.metric or not undirected else undirected
     stated: dict[str, Stated] = {}
     for name in sorted(names, key=lambda name: name != main):
-        meant, taken = meaning if name == main else name, [entry.metric.name for entry in stated.values()]
+        meant = meanings.get(name) or (meaning if name == main else name)
+        taken = [entry.metric.name for entry in stated.values()]
         own = options if name in directed else replace(options, higher_is_better=None)
         try:
-            own_name = name in own_names or built_in_name(meant) in taken
+            own_name = meanings.get(name, name) is None or built_in_name(meant) in taken
             metric, factor, notes = _stated(meant, values[name], own, own_name, is_utility)
         except FoldwiseError as error:
             raise FoldwiseError(f"{source}: {error}") from error

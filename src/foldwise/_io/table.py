@@ -131,7 +131,7 @@ class Table:
 
     def numbers(self, column: str) -> Array:
         """NaN where a cell is empty."""
-        if not self.is_numeric(column) and self[column].dtype != pl.Boolean:
+        if not self.is_numeric(column):
             raise self.not_numbers(column)
         return self[column].cast(pl.Float64).to_numpy()
 

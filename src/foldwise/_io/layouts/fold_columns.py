@@ -26,7 +26,7 @@ _SUMMARY_WORDS = {"mean", "average", "avg", "median", "min", "max", "overall", "
 def _fold_names(table: Table) -> dict[str, re.Match[str]]:
     """The columns named like "Fold 1" or "cv_1_valid", or else numbered from 0 or 1."""
     found = {column: match for column in table.columns if (match := _FOLD.fullmatch(column))}
-    held_out = {column: match for column, match in found.items() if not is_bookkeeping(column)}
+    held_out = {column: match for column, match in found.items() if not is_bookkeeping(table, column)}
     if len({match["label"].lower() for match in held_out.values()}) > 1:
         return held_out
     counted = {column: match for column in table.columns if (match := _COUNTED.fullmatch(column))}
@@ -55,7 +55,9 @@ def _models(table: Table, options: Options, others: Sequence[str], series: Seque
     """As few columns as tell the rows apart."""
     columns = model_columns(table, options)
     spare = [name for name in others if name not in columns and not set(words(name)) & _SUMMARY_WORDS]
-    spare = [name for name in varying(table, spare) if not (is_bookkeeping(name) and table[name].dtype.is_float())]
+    spare = [
+        name for name in varying(table, spare) if not (is_bookkeeping(table, name) and table[name].dtype.is_float())
+    ]
     for column in sorted(spare, key=lambda name: (table.holds_numbers(name), name in table.unnamed)):
         names = model_names(table, *labels_and_settings(table, columns))
         if options.model or len(set(zip(names, series, strict=True))) == table.height:

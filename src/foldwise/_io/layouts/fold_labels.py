@@ -9,16 +9,16 @@ import numpy as np
 
 from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, listing
-from foldwise._io.metric_names import metric_in
+from foldwise._io.layouts.candidates import varying
 from foldwise._io.options import Options
-from foldwise._io.roles import CONFUSION_COUNTS, column_for, is_bookkeeping, named_for, stated_columns
+from foldwise._io.roles import CONFUSION_COUNTS, column_for, is_bookkeeping, is_tuned, named_for, stated_columns
 from foldwise._io.splits import Design, Split, names_a_fold, scheme_of, split_of
 from foldwise._io.table import Table
 
-_TIME_ORDER = re.compile(r"(window|origin|cutoff|slice|backtest).*|(train|test|val)(ing)?(start|end|from|until)(date)?")
+_EDGE = re.compile(r"(train|test|val)(ing)?(start|end|from|until)(date)?")
 _TEST_SIZE = re.compile(r"(n|num)(test|val|valid)(rows|samples)?|(test|val|valid|fold)(n|size|rows|samples)")
 _ONE_PER_REPEAT = re.compile(r".*(seed|state|rep).*")
-_TUNED = re.compile(r"alpha|lambda|c|k|gamma|lr|learningrate|penalty|mtry|cp|.*depth|n(estimators|neighbors)|param.*")
+_PERIOD = re.compile(r"(test)?(year|quarter|month|week|day|date|period|origin|cutoff|window|backtest)(id|no|number)?")
 
 
 @dataclass(frozen=True)
@@ -72,27 +72,31 @@ def without_unlabelled_summary(table: Table, columns: Sequence[str]) -> Table:
     return table.where(np.arange(len(values)) < len(values) - count).noting(Diagnostic("summary-rows", message))
 
 
-def guess_fold(table: Table, free: Sequence[str], models: Sequence[str]) -> tuple[Table, str | None]:
-    """Without a column named for it, a lone counter holds the fold."""
-    counters = [column for column in free if table.counts_up(column) and not metric_in(column)]
-    named = [column for column in counters if column not in table.unnamed and not is_bookkeeping(column)]
-    if tuned := [column for column in free if _TUNED.fullmatch(table.keys[column]) and table[column].n_unique() > 1]:
+def guess_fold(table: Table, free: Sequence[str], series: Sequence[object]) -> tuple[Table, str | None]:
+    """Without a column named for it: a lone counter, or a column with the same labels for each of `series`."""
+    if tuned := [column for column in varying(table, free) if is_tuned(table, column)]:
         raise FoldwiseError(
             f"{table.name} has no column of folds, and its rows look like the means of different {tuned[0]!r}. "
             "Save the score of every fold, or name their column with fold=."
         )
-    if len(named) > 1:
+    named = [column for column in free if column not in table.unnamed and not is_bookkeeping(table, column)]
+    counters, count = [column for column in named if table.counts_up(column)], max(Counter(series).values())
+    if len(counters) > 1:
         raise FoldwiseError(
-            f"{table.name}: the columns {listing(map(repr, named))} count something. Name their roles with fold=, "
+            f"{table.name}: the columns {listing(map(repr, counters))} count something. Name their roles with fold=, "
             "repeat= and model=."
         )
-    if named and table[named[0]].n_unique() == max(Counter(models).values()):
-        message = f"The column {named[0]!r} is taken to number the folds. Confirm it, or name another, with fold=."
-        return table.noting(Diagnostic("assumed-columns", message)), named[0]
-    per_model = max(Counter(models).values())
-    restarting = (name for name in counters if name in table.unnamed and table[name].n_unique() < table.height)
-    whole_index = (name for name in counters if name in table.unnamed and table[name].n_unique() == per_model)
-    return table, next(restarting, None) or next(whole_index, None)
+    shared = [column for column in named if count < table.height or _PERIOD.fullmatch(table.keys[column])]
+    if fold := next((column for column in counters + shared if table[column].n_unique() == count > 1), None):
+        message = f"The column {fold!r} is taken to name the folds. Confirm it, or name another, with fold=."
+        return table.noting(Diagnostic("assumed-columns", message)), fold
+    indexes = [column for column in free if column in table.unnamed and table.counts_up(column)]
+    if fold := next((column for column in indexes if table[column].n_unique() <= count), None):
+        return table, fold
+    if 1 < count < table.height:
+        message = "No column names the folds, so every model is taken to list them in one order. Pass fold=."
+        table = table.noting(Diagnostic("assumed-row-order", message))
+    return table, None
 
 
 def splits_of(table: Table, found: FoldColumns, series: Sequence[object]) -> list[Split]:
@@ -137,9 +141,15 @@ def _test_sizes(table: Table, splits: Sequence[Split]) -> dict[Split, int] | Non
     return by_split
 
 
+def follows_time(table: Table, fold: str | None) -> bool:
+    """By the name of the fold column, or by columns such as "train end". A `window` beside a fold is a setting."""
+    is_period = fold is not None and _PERIOD.fullmatch(table.keys[fold])
+    return bool(is_period) or any(map(_EDGE.fullmatch, table.keys.values()))
+
+
 def design_of(table: Table, found: FoldColumns, splits: Sequence[Split]) -> Design:
     count = len(set(splits))
-    if any(_TIME_ORDER.fullmatch(name) for name in table.keys.values()):
+    if follows_time(table, found.fold):
         scheme = "forward"
     elif found.fold is None:
         is_means = found.repeat and not splits[0][0] and _ONE_PER_REPEAT.fullmatch(table.keys[found.repeat])

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, listing
 from foldwise._io.layouts.candidates import labels_and_settings, model_names, settings_among, varying
@@ -16,14 +18,15 @@ from foldwise._io.layouts.fold_labels import (
 from foldwise._io.limits import MOST_FOLD_SCORES, check_limit
 from foldwise._io.metric_names import metric_in
 from foldwise._io.options import Options
-from foldwise._io.roles import column_for, is_bookkeeping, model_columns, named_for
+from foldwise._io.roles import column_for, is_bookkeeping, is_tuned, model_columns, named_for
 from foldwise._io.scores import Column, Scores, gather, one_spelling
 from foldwise._io.splits import Split
 from foldwise._io.stated import UNNAMED
 from foldwise._io.table import Table, words
 
 _PLAIN_WORDS = {"score", "scores", "test", "val", "cv", "value", "0"}
-_ACROSS_MODELS = {"mean", "average", "avg", "diff", "difference", "delta", "total"}
+_DIFFERENCES = {"diff", "difference", "delta"}
+_NO_MODELS = ("target", "outcome", "label", "class", "horizon")
 
 
 def metric_of_title(table: Table, *more: str | None) -> str:
@@ -40,14 +43,14 @@ def _score_columns(table: Table, free: Sequence[str], options: Options) -> list[
     """Those named for a metric, and others with fractions. Only failing those, whole numbers."""
     if options.values:
         return [table.column(name) for name in options.values]
-    usable = [name for name in free if not is_bookkeeping(name) and name not in named_for(table, "row")]
-    numeric = [name for name in usable if table.holds_numbers(name) and not table.counts_up(name)]
+    usable = [name for name in free if not is_bookkeeping(table, name) and name not in named_for(table, "row")]
+    numeric = [name for name in usable if table.number_share(name) > 0 and not table.counts_up(name)]
     if any(name not in table.unnamed for name in numeric):
         numeric = [name for name in numeric if name not in table.unnamed]
     named = [
         name for name in usable if metric_in(name) and (table.is_numeric(name) or _starts_with_digits(table, name))
     ]
-    fractions = [name for name in numeric if not table.is_whole(name)]
+    fractions = [name for name in numeric if not table.is_whole(name) and not is_tuned(table, name)]
     return [name for name in usable if name in named or name in (fractions if named else numeric)]
 
 
@@ -109,29 +112,52 @@ def _labelled(
     if len(set(splits)) == 1 and len(set(series)) > 1:
         raise FoldwiseError(
             f"{table.name} has one value per model, and a mean alone says nothing of its uncertainty. Save the score "
-            "of every fold or, better, each row's out-of-fold prediction."
+            "of every fold or, better, each row's prediction. If the rows are folds, pass fold=."
         )
     return table, found, splits
 
 
-def _scores(table: Table, found: FoldColumns, splits: list[Split], columns: list[Column], used: list[str]) -> Scores:
+def _scores(
+    table: Table, found: FoldColumns, splits: list[Split], columns: list[Column], used: list[str | None]
+) -> Scores:
     taken = {found.fold, found.repeat, *used, *(column.name for column in columns), *table.unnamed}
-    if unused := [name for name in table.columns if name not in taken and table.holds_numbers(name)]:
+    if unused := [name for name in table.columns if name not in taken]:
         table = table.remarking(f"Not read as scores: {listing(unused, 8)}.")
     labelled = bool(found.fold or found.repeat)
     return Scores(table, gather(table, splits, columns), design_of(table, found, splits), labelled)
 
 
+def _is_derived(table: Table, column: str, models: Sequence[str]) -> bool:
+    """A difference between models, or their average. A baseline may be called "mean" too."""
+    if table.keys[column] not in ("mean", "average", "avg"):
+        return bool(set(words(column)) & _DIFFERENCES)
+    others = np.mean([table.numbers(name) for name in models if name != column], axis=0)
+    return bool(np.allclose(table.numbers(column), others, rtol=0.01, equal_nan=True))
+
+
 def read_wide(table: Table, options: Options) -> Scores:
     names = _score_columns(table, _free(table, options, fold_columns(table, options)), options)
     if not options.values and len(names) > 2:
-        names = [name for name in names if not set(words(name)) <= _ACROSS_MODELS or name != names[-1]]
+        names = [name for name in names if not _is_derived(table, name, names)]
     by_metric = column_for(table, "metric", options)
     series = table.labels(by_metric) if by_metric else [""] * table.height
     table, found, splits = _labelled(table, options, names, series)
     metric = table.labels(by_metric) if by_metric else metric_of_title(table, found.fold)
     columns = _models_in_names(names) or [Column(name, metric, name) for name in names]
-    return _scores(table, found, splits, columns, [])
+    return _scores(table, found, splits, columns, [by_metric])
+
+
+def _checked_settings(table: Table, settings: Sequence[str]) -> Table:
+    for name in settings:
+        if table.keys[name] in _NO_MODELS:
+            raise FoldwiseError(
+                f"{table.name} holds scores for each {name!r}, and they are never pooled. Choose one with where=, "
+                "or pass the column to model= as well."
+            )
+        if table.counts_up(name) and not is_tuned(table, name):
+            message = f"The column {name!r} is taken to tell models apart. If it counts repeats, pass repeat=."
+            table = table.noting(Diagnostic("assumed-columns", message))
+    return table
 
 
 def read_long(table: Table, options: Options) -> Scores:
@@ -146,14 +172,12 @@ def read_long(table: Table, options: Options) -> Scores:
     series = list(zip(model_names(table, labels, settings), metrics, strict=True))
     table, found, splits = _labelled(table, options, names, series)
     if found.fold or found.repeat:
-        keys = [name for name in free if name not in (by_metric, found.fold, *labels) and not metric_in(name)]
-        keys = [name for name in keys if name not in map(table.column, options.values)]
-        settings += settings_among(table, keys, series[: table.height], splits)
+        taken = (by_metric, found.fold, *labels, *map(table.column, options.values))
+        keys = [name for name in free if name not in taken and not metric_in(name)]
+        more = settings_among(table, keys, series[: table.height], splits)
+        table, settings = _checked_settings(table, more), settings + more
         if not labels:
             labels, settings = labels_and_settings(table, sorted(settings, key=table.is_numeric))
-        if counters := [name for name in settings if table.counts_up(name) and not options.model]:
-            message = f"The column {counters[0]!r} is taken to tell models apart. If it counts repeats, pass repeat=."
-            table = table.noting(Diagnostic("assumed-columns", message))
     models = one_spelling(model_names(table, labels, settings), splits)
     names = [name for name in names if name not in settings]
     if not options.values and len(names) > 1:  # a constant beside real scores is a setting
@@ -166,4 +190,4 @@ def read_long(table: Table, options: Options) -> Scores:
     else:
         is_plain = len(names) == 1 and (names[0] in table.unnamed or set(words(names[0])) <= _PLAIN_WORDS)
         columns = [Column(name, metric_of_title(table) if is_plain else name, models) for name in names]
-    return _scores(table, found, splits, columns, [*labels, *settings])
+    return _scores(table, found, splits, columns, [*labels, *settings, by_metric])

@@ -6,13 +6,19 @@ from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, listing
 from foldwise._io.layouts.candidates import labels_and_settings
 from foldwise._io.layouts.predictions import says_prediction
-from foldwise._io.layouts.row_roles import FEWEST_ROWS, free_columns, row_column, row_roles, rows_per_split
+from foldwise._io.layouts.row_roles import (
+    FEWEST_ROWS,
+    free_columns,
+    row_column,
+    row_roles,
+    rows_per_split,
+    scheme_of_rows,
+)
 from foldwise._io.layouts.stacked import finite_numbers, parts_by_model
 from foldwise._io.lines import Lines, Part, facts_of
 from foldwise._io.metric_names import built_in_name, metric_in
 from foldwise._io.options import Options
 from foldwise._io.roles import column_for, is_bookkeeping, model_columns
-from foldwise._io.splits import scheme_of
 from foldwise._io.table import Table
 
 _ROW_LOSSES = {
@@ -37,25 +43,22 @@ def _loss_in(column: str) -> tuple[str, str] | None:
 def recognizes(table: Table, options: Options) -> bool:
     if options.row:
         return True
-    per_split = rows_per_split(table, options)
-    if any(not _loss_in(name) and (metric := metric_in(name)) and metric.built_in for name in table.columns):
+    names = [(_loss_in(column), metric_in(column)) for column in table.columns]
+    if any(metric and metric.built_in and not loss for loss, metric in names) or table.find("epoch", "step"):
         return False
+    # A column called mse or mae more likely holds fold scores.
+    says_loss = any(loss and not (metric and metric.spelling in ("mse", "mae")) for loss, metric in names)
+    per_split = rows_per_split(table, options)
     if per_split >= 2 and row_column(table, options) is not None:
-        return bool(column_for(table, "fold", options)) or per_split >= FEWEST_ROWS or any(map(_loss_in, table.columns))
-    is_named = [name for name in table.columns if _loss_in(name) and not built_in_name(name) in ("mse", "mae")]
-    return (
-        per_split >= FEWEST_ROWS
-        and bool(is_named)
-        and not column_for(table, "metric", options)
-        and not table.find("epoch")
-    )
+        return bool(column_for(table, "fold", options)) or per_split >= FEWEST_ROWS or says_loss
+    return per_split >= FEWEST_ROWS and says_loss
 
 
 def _columns(table: Table, options: Options, free: list[str]) -> list[str]:
     if options.values:
         return [table.column(name) for name in options.values]
-    named = [name for name in free if _loss_in(name) and not is_bookkeeping(name)]
-    numeric = [name for name in free if table.holds_numbers(name) and not is_bookkeeping(name)]
+    named = [name for name in free if _loss_in(name) and not is_bookkeeping(table, name)]
+    numeric = [name for name in free if table.holds_numbers(name) and not is_bookkeeping(table, name)]
     two_valued = [name for name in numeric if table[name].n_unique() == 2]
     if not named and (not numeric or any(map(says_prediction, free)) or 0 < len(two_valued) < len(numeric)):
         raise FoldwiseError(
@@ -73,10 +76,10 @@ def read(table: Table, options: Options) -> Lines:
     loss = next((metric for metric, _ in names.values() if metric == wanted), names[columns[0]][0])
     models = {column: rest for column, (metric, rest) in names.items() if metric == loss}
     labels, facts = model_columns(table, options), facts_of(table, roles, options)
-    if not (options.given("values", "layout", "metric") or _loss_in(columns[0])):
+    if not (options.given("values", "layout", "metric") or (_loss_in(columns[0]) and roles["row"])):
         message = (
             f"The values of {listing(columns, 5)} are taken to be losses, one per row: lower is better. Confirm it "
-            "with metric=; if they are predictions, name the truth with target=."
+            "with metric=. For predictions pass target=, and for fold scores layout=."
         )
         table = table.noting(Diagnostic("assumed-columns", message))
     if labels:
@@ -91,5 +94,4 @@ def read(table: Table, options: Options) -> Lines:
         parts = {name: Part(table.name, facts, finite_numbers(table, column)) for column, name in names_of.items()}
     if unused := [column for column in columns if column not in models]:
         table = table.remarking(f"Not read: {listing(unused, 8)}.")
-    fold = roles["fold"]
-    return Lines(table, parts, loss=loss, scheme=scheme_of([str(table[fold][0])]) if fold else "folds")
+    return Lines(table, parts, loss=loss, scheme=scheme_of_rows(table, roles["fold"]))

@@ -1,8 +1,11 @@
-"""The `$score()` table of an mlr3 resampling or benchmark."""
+"""The `$score()` table of an mlr3 resampling or benchmark, and its predictions as a table."""
 
 from foldwise._errors import FoldwiseError, listing
 from foldwise._io.layouts.candidates import model_names, need
+from foldwise._io.layouts.stacked import tool_predictions
+from foldwise._io.lines import Lines
 from foldwise._io.options import Options
+from foldwise._io.roles import column_for, model_columns
 from foldwise._io.scores import Column, Scores, gather
 from foldwise._io.splits import Design
 from foldwise._io.table import Table
@@ -11,7 +14,21 @@ _SCHEMES = {"cv": "kfold", "custom_cv": "kfold", "loo": "leave-one-out", "bootst
 _NO_SCORES = ("", "nr", "iteration", "iters", "timetrain", "timepredict", "timeboth", "warnings", "errors", "x")
 
 
+def _has_predictions(table: Table) -> bool:
+    return all(table.find(name) for name in ("rowids", "truth", "response"))
+
+
+def _predictions(table: Table, options: Options) -> Lines:
+    roles = {"target": need(table, "truth"), "row": need(table, "rowids"), "fold": table.find("iteration", "fold")}
+    probabilities = {name.partition(".")[2]: name for name in table.columns if name.lower().startswith("prob.")}
+    models = model_columns(table, options)
+    return tool_predictions(table, options, roles, (models, ()), need(table, "response"), probabilities)
+
+
 def recognizes(table: Table, options: Options) -> bool:
+    if _has_predictions(table):
+        has_repeats = column_for(table, "repeat", options) not in (None, table.find("iteration"))
+        return not (has_repeats or options.given("fold", "target", "predictions"))
     return all(table.find(name) for name in ("learnerid", "iteration")) and not options.given(
         "fold", "repeat", "values"
     )
@@ -30,7 +47,9 @@ def _scheme(table: Table, options: Options) -> str:
     return _SCHEMES.get(names[0], "resamples") if names else "splits"
 
 
-def read(table: Table, options: Options) -> Scores:
+def read(table: Table, options: Options) -> Scores | Lines:
+    if _has_predictions(table):
+        return _predictions(table, options)
     splits = [("", label) for label in table.labels(need(table, "iteration"))]
     labels = [table.column(name) for name in options.model] or [need(table, "learnerid")]
     models, number = model_names(table, labels), table.find("nr")

@@ -11,13 +11,12 @@ import numpy as np
 from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, listing
 from foldwise._io.layouts.candidates import labels_and_settings
-from foldwise._io.layouts.row_roles import FEWEST_ROWS, free_columns, row_roles, rows_per_split
+from foldwise._io.layouts.row_roles import FEWEST_ROWS, free_columns, row_roles, rows_per_split, scheme_of_rows
 from foldwise._io.layouts.stacked import classes_of, finite_numbers, parts_by_model, predicted
 from foldwise._io.lines import Lines, check_truth, facts_of
 from foldwise._io.metric_names import metric_in
 from foldwise._io.options import Options
 from foldwise._io.roles import column_for, is_bookkeeping, model_columns
-from foldwise._io.splits import scheme_of
 from foldwise._io.table import Table, whole, words
 from foldwise._types import Array
 
@@ -48,16 +47,24 @@ def says_prediction(column: str) -> bool:
 def recognizes(table: Table, options: Options) -> bool:
     if options.target or options.predictions:
         return True
-    truth = column_for(table, "target", options)
     if options.values:
         return False
+    truth = column_for(table, "target", options)
+    others = [name for name in table.columns if name != truth and not metric_in(name)]
     if truth is None:  # `read` then asks for it
-        named = [name for name in table.columns if set(words(name)) & _PREDICTION_WORDS - _VAGUE and not metric_in(name)]
-        return bool(named) and rows_per_split(table, options) >= FEWEST_ROWS
-    # A table of fold scores may have a column that names the target or class, and one of losses the truth.
-    others = [name for name in table.columns if name != truth]
-    has_scores = any(metric_in(name) for name in others)
-    return any(says_prediction(name) and not metric_in(name) for name in others) or not has_scores
+        is_named = any(set(words(name)) & _PREDICTION_WORDS - _VAGUE for name in others)
+        return is_named and rows_per_split(table, options) >= FEWEST_ROWS
+    if any(map(says_prediction, others)):
+        return True
+    if any(set(words(name)) & _NO_MODELS for name in others) or len(others) < len(table.columns) - 1:
+        return _has_other_fractions(table, others) and rows_per_split(table, options) >= FEWEST_ROWS
+    return True
+
+
+def _has_other_fractions(table: Table, columns: Sequence[str]) -> bool:
+    """A table of fold scores may have a column that names the target, and one of losses may keep the truth."""
+    plain = (name for name in columns if not (is_bookkeeping(table, name) or set(words(name)) & _NO_MODELS))
+    return any(table[name].dtype.is_float() and not table.is_whole(name) for name in plain)
 
 
 def _stem(column: str) -> str:
@@ -93,7 +100,7 @@ def _candidates(table: Table, options: Options, free: list[str], classes: Sequen
     if options.predictions:
         return [table.column(name) for name in options.predictions]
     usable = [name for name in free if table.holds_numbers(name) or _holds_labels(table, name, classes)]
-    usable = [name for name in usable if not (set(words(name)) & _NO_MODELS or is_bookkeeping(name))]
+    usable = [name for name in usable if not (set(words(name)) & _NO_MODELS or is_bookkeeping(table, name))]
     named = [name for name in usable if says_prediction(name) or name in classes]
     if not named and len(classes) == 2:
         named = [name for name in usable if _is_share(table, name) and not table.is_whole(name)]
@@ -190,11 +197,10 @@ def read(table: Table, options: Options) -> Lines:
         for own, part in parts_by_model(table, facts, *keys, _values(table, model, classes), guess).items():
             parts[name if not any(keys) else own if len(models) == 1 else f"{own} {name}"] = part
     has_matrix = any(model.by_class for model in models.values())
-    fold = roles["fold"]
     return Lines(
         table.remarking(f"The truth is {truth!r}."),
         parts,
         classes=classes_of(table, truth, classes) if has_matrix or options.classes is not None else None,
         positive=positive,
-        scheme=scheme_of([str(table[fold][0])]) if fold else "folds",
+        scheme=scheme_of_rows(table, roles["fold"]),
     )

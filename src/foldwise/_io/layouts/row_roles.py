@@ -1,8 +1,10 @@
 """The id, fold, group and weight columns of a home-made table with a line per tested row."""
 
 from foldwise._diagnostics import Diagnostic
+from foldwise._io.layouts.fold_labels import follows_time
 from foldwise._io.options import Options
 from foldwise._io.roles import column_for, model_columns, named_for, stated_columns
+from foldwise._io.splits import scheme_of
 from foldwise._io.table import Table, words
 
 FEWEST_ROWS = 20  # without ids, fewer lines to a fold are more likely repeats or duplicates
@@ -33,6 +35,8 @@ def row_column(table: Table, options: Options) -> str | None:
 def row_roles(table: Table, options: Options) -> tuple[Table, dict[str, str | None]]:
     """The columns by role, and the table with a word on those that change the result, or could."""
     roles = {role: column_for(table, role, options) for role in ("fold", "repeat", "sample_weight")}
+    if roles["fold"] is None and roles["repeat"] and not options.repeat and table.keys[roles["repeat"]] == "iteration":
+        roles["fold"], roles["repeat"] = roles["repeat"], None
     roles |= {"row": row_column(table, options), "inner_fold": table.find("innerfold")}
     groups = next((name for name in named_for(table, "groups") if name not in roles.values()), None)
     stated = stated_columns(table, options)
@@ -54,6 +58,12 @@ def row_roles(table: Table, options: Options) -> tuple[Table, dict[str, str | No
             )
             table = table.noting(Diagnostic("unused-column", message))
     return table, roles
+
+
+def scheme_of_rows(table: Table, fold: str | None) -> str:
+    if fold is None:
+        return "folds"
+    return "forward" if follows_time(table, fold) else scheme_of([str(table[fold][0])])
 
 
 def free_columns(table: Table, options: Options, roles: dict[str, str | None]) -> list[str]:

@@ -17,9 +17,10 @@ from foldwise._types import Array
 
 
 def finite_numbers(table: Table, column: str) -> Array:
-    numbers = table.numbers(column)
-    table.filled(column)
-    return numbers
+    cells = table.filled(column)
+    if not table.is_numeric(column) and {label.lower() for label in table.distinct(column)} <= {"true", "false"}:
+        return (cells.cast(pl.String).str.to_lowercase() == "true").cast(pl.Float64).to_numpy()
+    return table.numbers(column)
 
 
 def predicted(table: Table, column: str) -> Array:
@@ -67,7 +68,7 @@ def tool_predictions(
     guess: str | None,
     probabilities: Mapping[str, str],
 ) -> Lines:
-    """As R's tools write them: a prediction, and a probability column for each class, of which the first is the event."""
+    """As R's tools write them: a prediction, and a probability for each class. The first class is the event."""
     truth, fold = roles["target"], roles["fold"]
     assert truth is not None
     check_truth(table, truth)

@@ -11,7 +11,7 @@ from foldwise._io.layouts.fold_rows import metric_of_title
 from foldwise._io.metric_names import metric_in
 from foldwise._io.moments import Moments
 from foldwise._io.options import Options
-from foldwise._io.roles import column_for, is_bookkeeping, model_columns
+from foldwise._io.roles import column_for, is_bookkeeping, is_cost_or_training, model_columns
 from foldwise._io.table import Table, key
 
 _NUMBER = r"[-+\N{MINUS SIGN}]?\d*[.,]?\d+(?:[eE][-+]?\d+)?"
@@ -25,11 +25,7 @@ Pairs = list[tuple[float, float]]
 
 
 def _written_columns(table: Table) -> list[str]:
-    texts = [
-        column
-        for column in table.columns
-        if table[column].dtype == pl.String and not is_bookkeeping(_SD.sub("", column))
-    ]
+    texts = [column for column in table.columns if table[column].dtype == pl.String and not is_cost_or_training(column)]
     tops = {column: table[column].head(100).drop_nulls().to_list() for column in texts}
     return [column for column, top in tops.items() if 2 * sum(bool(_PAIR.fullmatch(cell)) for cell in top) > len(top)]
 
@@ -38,7 +34,7 @@ def _column_pairs(table: Table) -> dict[str, str]:
     """Each column of means, with that of its SDs."""
     numeric = [column for column in table.columns if table.holds_numbers(column)]
     spreads = {key(_SD.sub("", name)): name for name in numeric if _SD.search(name)}
-    means = [name for name in numeric if name not in spreads.values() and not is_bookkeeping(name)]
+    means = [name for name in numeric if name not in spreads.values() and not is_bookkeeping(table, name)]
     pairs = {name: spreads[stem] for name in means if (stem := key(_MEAN.sub("", name))) in spreads}
     scored = [name for name in means if metric_in(name) or _MEAN.search(name)]
     return pairs or ({scored[0]: spreads[""]} if "" in spreads and len(scored) == 1 else {})

@@ -104,5 +104,5 @@ def read(table: Table, options: Options) -> Scores | Moments | Lines:
     values = gather(table, splits, [Column(need(table, "estimate"), metrics, models)])
     estimator, scheme = _dotted(table, ".estimator"), scheme_of(folds)
     # For several classes yardstick's Brier score is half of ours.
-    own_names = ("brier_class",) if estimator and "multiclass" in table.distinct(estimator) else ()
-    return Scores(table, values, Design("kfold" if scheme == "folds" else scheme), own_names=own_names)
+    meanings = {"brier_class": None} if estimator and "multiclass" in table.distinct(estimator) else {}
+    return Scores(table, values, Design("kfold" if scheme == "folds" else scheme), meanings=meanings)

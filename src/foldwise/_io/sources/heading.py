@@ -21,13 +21,17 @@ def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
 def _numbers(row: list[str]) -> list[bool]:
-    return [_NUMBER.fullmatch(cell) is not None for cell in row]
+    return list(map(is_number, row))
 
 
 def _is_data(row: list[str], below: list[str]) -> bool:
     """Whether the first row is no header: it has numbers where the next has, and they do not count 0, 1, 2."""
-    numbers = [cell for cell, is_number in zip(row, _numbers(row), strict=True) if is_number]
+    numbers = list(filter(is_number, row))
     counts = [[str(first + step) for step in range(len(numbers))] for first in (0, 1)]
     numbers_columns = numbers == counts[0] or (len(numbers) > 1 and numbers == counts[1])
     return bool(numbers) and not numbers_columns and _numbers(row) == _numbers(below)

@@ -130,7 +130,7 @@ def _columns(content: Any, depth: int) -> Columns:
             if all(_is_sequence(entry) and len(entry) == len(content[0]) for entry in content):
                 return [("", column) for column in zip(*content, strict=True)]
     raise FoldwiseError(
-        f"Cannot read a {type(content).__name__} of this shape. Give a path, a data frame, a fitted search, "
+        f"Cannot read this {type(content).__name__}. Give a path, a data frame, a fitted search, "
         "a list of records or a dict of columns."
     )
 

@@ -17,7 +17,7 @@ import polars as pl
 from foldwise._errors import FoldwiseError
 from foldwise._io.limits import MOST_JSON_BYTES, check_columns, check_limit
 from foldwise._io.options import Options
-from foldwise._io.sources.heading import TOP_ROWS, Heading, find_heading
+from foldwise._io.sources.heading import TOP_ROWS, Heading, find_heading, is_number
 from foldwise._io.sources.objects import table_of_object
 from foldwise._io.sources.tidy import choose_sheet, tidy
 from foldwise._io.table import Table
@@ -80,6 +80,9 @@ def _heading(rows: Rows, name: str, separator: str) -> Heading:
 
 
 def _table_of_rows(rows: Rows, name: str, options: Options, separator: str) -> Table:
+    filled = [(line, cells) for line, cells in rows if any(cells)]
+    if len(filled) == 1 and all(map(is_number, filled[0][1])):  # scores typed on one line
+        rows = [(filled[0][0], [cell]) for cell in filled[0][1]]
     heading = _heading(rows, name, separator)
     width = len(heading.names)
     needed = max((index + 1 for index, text in enumerate(heading.names) if text), default=width)
