@@ -33,7 +33,7 @@ def test_the_numbers_are_those_of_the_tool(name):
     entry = EXPECTED[name]
     run = fw.read(EXPORTS / name, **options_for(entry["given"]))
     for metric, facts in entry["metrics"].items():
-        summary = fw.summarize(run, metric=run.provenance["metric_names"].get(metric, metric))
+        summary = fw.summarize(run, metric=metric)
         assert run.models == tuple(map(our_name, facts["models"])) or "semicolon" in name  # that one is sorted by rank
         scale = (-1 if facts["negated"] else 1) / (100 if facts.get("unit") == "percent" else 1)
         for model, numbers in facts["models"].items():

@@ -72,13 +72,14 @@ class Data(FileFormat):
         left_out = {*map(table.column, self.drop or ()), *index_columns(table)}
         table = table.without(left_out - set(columns.values()))
         table = typed_columns(table, set(map(table.column, self.categorical or ())), columns.get("groups"))
+        table.check_classes(columns["target"])
         values = {role: table.filled(column) for role, column in columns.items()}
         used = left_out | {column for role, column in columns.items() if role not in keep}
         features = table.without(used & set(table.columns)).frame
         if not features.width:
             raise FoldwiseError(f"No column of {table.name} is left as a feature. Give a fuller table.")
-        for note in table.notes:
-            warnings.warn(note.message, stacklevel=2)
+        for message in (*table.remarks, *(note.message for note in table.notes)):
+            warnings.warn(message, stacklevel=2)
         return Table(features, values.pop("target"), {role: column.to_numpy() for role, column in values.items()})
 
 

@@ -73,4 +73,12 @@ def typed_columns(table: Table, categories: Collection[str], ids: str | None) ->
         table[name].cast(pl.String) if name in categories else table[name] if name == ids else _checked(table, name)
         for name in table.columns
     ]
-    return replace(table, frame=pl.DataFrame(columns))
+    typed = replace(table, frame=pl.DataFrame(columns))
+    texts = [name for name in typed.columns if typed[name].dtype == pl.String and name not in (*categories, ids)]
+    mixed = [
+        f"Column {name!r} mixes numbers and text, and is read as categories."
+        for name in texts
+        if typed.holds_numbers(name)
+    ]
+    slips = [f"{slip} They count as two categories." for name in texts if (slip := typed.slip(name))]
+    return replace(typed, remarks=(*typed.remarks, *mixed, *slips))

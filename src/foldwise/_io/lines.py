@@ -64,12 +64,6 @@ def facts_of(table: Table, roles: Mapping[str, str | None], options: Options) ->
     return pl.DataFrame(facts or [pl.Series("position", np.arange(table.height))])
 
 
-def check_truth(table: Table, column: str) -> None:
-    """One stray word would turn measurements into classes."""
-    if not table.is_numeric(column) and table.number_share(column) > 0.9:
-        raise table.not_numbers(column)
-
-
 def rows_by_model(table: Table, columns: Sequence[str]) -> Iterator[tuple[int, Array | slice]]:
     """The first row and all the rows of each combination of `columns`."""
     if not columns:

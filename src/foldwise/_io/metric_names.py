@@ -1,6 +1,7 @@
 """What the name of a metric means, as tools and people spell it."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from foldwise._io.table import words
@@ -84,6 +85,7 @@ class MetricName:
 
 def metric_in(name: str) -> MetricName | None:
     """The longest run of words that spells a metric; of equals, the last."""
+    name = unicodedata.normalize("NFKC", name)
     unit = _UNIT.search(name)
     return (unit and _search(name[: unit.start()], unit[0])) or _search(name, "")
 

@@ -13,7 +13,7 @@ from foldwise._io.metric_names import built_in_name
 from foldwise._io.options import Options
 from foldwise._io.splits import Design, Split, all_splits, name_split, plan_of_splits
 from foldwise._io.stated import spellings_of, state_metrics
-from foldwise._io.table import Table
+from foldwise._io.table import Table, loosely
 from foldwise._run import Evidence, Run
 from foldwise._types import Array
 
@@ -72,11 +72,11 @@ def gather(
 
 
 def one_spelling(names: list[str], splits: Sequence[Split]) -> list[str]:
-    """Names that differ only in case are one model, unless both have a score for some split."""
+    """Names that differ only by a slip of typing are one model, unless both have a score for some split."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for name in names:
-        spellings[name.casefold()][name] += 1
-    merged = [spellings[name.casefold()].most_common(1)[0][0] for name in names]
+        spellings[loosely(name)][name] += 1
+    merged = [spellings[loosely(name)].most_common(1)[0][0] for name in names]
     same = len(set(zip(merged, splits, strict=True))) == len(set(zip(names, splits, strict=True)))
     return merged if same else names
 

@@ -13,8 +13,9 @@ from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, unknown
 from foldwise._types import Array
 
-MISSING = ("na", "n/a", "nan", "null", "none", "<na>", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".")
-SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
+_MISSING = ("na", "n/a", "nan", "null", "none", "<na>", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".")
+_MOST_NUMBERED_CLASSES = 10
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
 
 
 def words(name: str) -> list[str]:
@@ -28,9 +29,14 @@ def key(name: str) -> str:
     return "".join(words(name))
 
 
+def loosely(label: str) -> str:
+    """Equal for labels that differ only as slips of typing do."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+
 def is_missing(cells: pl.Series) -> pl.Series:
     """For a column of numbers that is still text."""
-    return cells.str.to_lowercase().is_in([*MISSING, *SPREADSHEET_ERRORS]).fill_null(True)
+    return cells.str.to_lowercase().is_in([*_MISSING, *_SPREADSHEET_ERRORS]).fill_null(True)
 
 
 def blanked(cells: pl.Series, marks: pl.Series) -> pl.Series:
@@ -38,7 +44,9 @@ def blanked(cells: pl.Series, marks: pl.Series) -> pl.Series:
 
 
 def reads_as_number(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?$").fill_null(False)
+    return cells.str.contains(r"^[-+]?([.,]?\d+([.,]\d{3})*([.,]\d*)?([eE][-+]?\d+)?\s*%?|(?i)inf(inity)?)$").fill_null(
+        False
+    )
 
 
 def whole(column: pl.Series) -> pl.Series:
@@ -147,6 +155,23 @@ class Table:
                 f"({lacking.sum():,} in all). Fill it in or remove the row; if the file was cut short, copy it again."
             )
         return cells
+
+    def slip(self, column: str) -> str | None:
+        """A sentence on the first label that is a rarer spelling of another."""
+        cells, seen = self[column].cast(pl.String).alias("label"), dict[str, str]()
+        for label in cells.drop_nulls().value_counts(sort=True)["label"].head(1000):
+            if (usual := seen.setdefault(loosely(label), label)) != label:
+                return f"{self.place((cells == label).arg_true()[0], column)}: {label!r} is almost {usual!r}."
+        return None
+
+    def check_classes(self, column: str) -> None:
+        """One stray word would turn measurements into classes, and one slip of case would add a class."""
+        if self[column].dtype not in (pl.String, pl.Categorical):
+            return
+        if self.holds_numbers(column) and self[column].n_unique() > _MOST_NUMBERED_CLASSES:
+            raise self.not_numbers(column)
+        if slip := self.slip(column):
+            raise FoldwiseError(f"{slip} Spell them alike if they are one class, and more differently if not.")
 
     def texts(self, column: str) -> list[str]:
         """Each cell as text, and "" for an empty one."""

@@ -13,7 +13,7 @@ from foldwise._io.layouts.candidates import varying
 from foldwise._io.options import Options
 from foldwise._io.roles import CONFUSION_COUNTS, column_for, is_bookkeeping, is_tuned, named_for, stated_columns
 from foldwise._io.splits import Design, Split, names_a_fold, scheme_of, split_of
-from foldwise._io.table import Table
+from foldwise._io.table import Table, loosely
 
 _EDGE = re.compile(r"(train|test|val)(ing)?(start|end|from|until)(date)?")
 _TEST_SIZE = re.compile(r"(n|num)(test|val|valid)(rows|samples)?|(test|val|valid|fold)(n|size|rows|samples)")
@@ -99,9 +99,23 @@ def guess_fold(table: Table, free: Sequence[str], series: Sequence[object]) -> t
     return table, None
 
 
+def check_fold_labels(table: Table, column: str) -> None:
+    """A row called "final" among numbered folds must not count as one more."""
+    if table.is_numeric(column):
+        return
+    labels = table.distinct(column)
+    shapes = {label: re.sub(r"[\d\W_]", "", loosely(label)) for label in labels if re.search(r"\d", label)}
+    usual, count = next(iter(Counter(shapes.values()).most_common(1)), ("", 0))
+    if 2 * count > len(labels) > count and usual in ("", "fold", "split", "cv", "foldrep", "repfold", "repeatfold"):
+        odd = next(label for label in labels if shapes.get(label) != usual)
+        row = (table[column].cast(str) == odd).arg_true()[0]
+        raise FoldwiseError(f"{table.place(row, column)}: {odd!r} is not like the other folds. Correct or remove it.")
+
+
 def splits_of(table: Table, found: FoldColumns, series: Sequence[object]) -> list[Split]:
     """Without any label, the rows of each of `series` are the folds in order."""
     if found.fold:
+        check_fold_labels(table, found.fold)
         repeats = table.labels(found.repeat) if found.repeat else [None] * table.height
         return list(map(split_of, table.labels(found.fold), repeats))
     repeat_labels = table.labels(found.repeat) if found.repeat else [""] * table.height

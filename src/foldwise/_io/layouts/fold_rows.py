@@ -131,7 +131,9 @@ def _is_derived(table: Table, column: str, models: Sequence[str]) -> bool:
     """A difference between models, or their average. A baseline may be called "mean" too."""
     if table.keys[column] not in ("mean", "average", "avg"):
         return bool(set(words(column)) & _DIFFERENCES)
-    others = np.mean([table.numbers(name) for name in models if name != column], axis=0)
+    others = np.mean(
+        [table.numbers(name) for name in models if name != column and not _DIFFERENCES & set(words(name))], axis=0
+    )
     return bool(np.allclose(table.numbers(column), others, rtol=0.01, equal_nan=True))
 
 

@@ -13,7 +13,7 @@ from foldwise._errors import FoldwiseError, listing
 from foldwise._io.layouts.candidates import labels_and_settings
 from foldwise._io.layouts.row_roles import FEWEST_ROWS, free_columns, row_roles, rows_per_split, scheme_of_rows
 from foldwise._io.layouts.stacked import classes_of, finite_numbers, parts_by_model, predicted
-from foldwise._io.lines import Lines, check_truth, facts_of
+from foldwise._io.lines import Lines, facts_of
 from foldwise._io.metric_names import metric_in
 from foldwise._io.options import Options
 from foldwise._io.roles import column_for, is_bookkeeping, model_columns
@@ -99,13 +99,17 @@ def _holds_labels(table: Table, column: str, classes: Sequence[str]) -> bool:
 def _candidates(table: Table, options: Options, free: list[str], classes: Sequence[str]) -> list[str]:
     if options.predictions:
         return [table.column(name) for name in options.predictions]
-    usable = [name for name in free if table.holds_numbers(name) or _holds_labels(table, name, classes)]
+    usable = [
+        name
+        for name in free
+        if table.is_numeric(name) or table.holds_numbers(name) or _holds_labels(table, name, classes)
+    ]
     usable = [name for name in usable if not (set(words(name)) & _NO_MODELS or is_bookkeeping(table, name))]
     named = [name for name in usable if says_prediction(name) or name in classes]
     if not named and len(classes) == 2:
         named = [name for name in usable if _is_share(table, name) and not table.is_whole(name)]
         named = named and [name for name in usable if _is_share(table, name) or not table.is_numeric(name)]
-    return named or usable
+    return named or [name for name in usable if table[name].count()]
 
 
 def _by_class(table: Table, columns: Sequence[str], classes: Sequence[str]) -> dict[str, dict[str, str]]:
@@ -176,7 +180,7 @@ def read(table: Table, options: Options) -> Lines:
     truth = column_for(table, "target", options)
     if truth is None:
         raise FoldwiseError(f"{table.name}: name the column of true values with target=: {listing(table.columns)}.")
-    check_truth(table, truth)
+    table.check_classes(truth)
     table, roles = row_roles(table, options)
     roles["target"] = truth
     free, classes = free_columns(table, options, roles), _classes(table, truth, options)

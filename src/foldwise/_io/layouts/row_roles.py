@@ -1,7 +1,7 @@
 """The id, fold, group and weight columns of a home-made table with a line per tested row."""
 
 from foldwise._diagnostics import Diagnostic
-from foldwise._io.layouts.fold_labels import follows_time
+from foldwise._io.layouts.fold_labels import check_fold_labels, follows_time
 from foldwise._io.options import Options
 from foldwise._io.roles import column_for, model_columns, named_for, stated_columns
 from foldwise._io.splits import scheme_of
@@ -63,6 +63,7 @@ def row_roles(table: Table, options: Options) -> tuple[Table, dict[str, str | No
 def scheme_of_rows(table: Table, fold: str | None) -> str:
     if fold is None:
         return "folds"
+    check_fold_labels(table, fold)
     return "forward" if follows_time(table, fold) else scheme_of([str(table[fold][0])])
 
 

@@ -16,7 +16,7 @@ from foldwise._io.limits import check_models
 from foldwise._io.moments import Moments
 from foldwise._io.options import Options
 from foldwise._io.roles import column_for, model_columns
-from foldwise._io.scores import Column, Scores, gather
+from foldwise._io.scores import Column, Scores, gather, one_spelling
 from foldwise._io.sources.heading import Heading
 from foldwise._io.sources.tidy import tidy
 from foldwise._io.splits import Design, split_of
@@ -160,5 +160,6 @@ def read_cross_validate(table: Table, options: Options) -> Scores:
         raise FoldwiseError(f"{table.name}: the models have different numbers of rows. Add a column of folds.")
     if len(set(splits)) == 1 and len(set(models)) > 1:
         raise FoldwiseError(f"{table.name} has one row per model, so only means. Save the score of every fold.")
+    models = one_spelling(models, splits)
     columns = [Column(column, _metric(found[1]), models) for column, found in tests.items()]
     return Scores(table, gather(table, splits, columns), Design("splits"), is_utility=True)

@@ -9,7 +9,7 @@ import polars as pl
 
 from foldwise._errors import FoldwiseError
 from foldwise._io.layouts.candidates import model_names
-from foldwise._io.lines import Lines, Part, check_truth, facts_of, rows_by_model, to_numpy
+from foldwise._io.lines import Lines, Part, facts_of, rows_by_model, to_numpy
 from foldwise._io.options import Options
 from foldwise._io.splits import scheme_of
 from foldwise._io.table import Table, whole
@@ -25,7 +25,7 @@ def finite_numbers(table: Table, column: str) -> Array:
 
 def predicted(table: Table, column: str) -> Array:
     """Numbers or class labels."""
-    check_truth(table, column)
+    table.check_classes(column)
     return to_numpy(table.filled(column))
 
 
@@ -71,7 +71,7 @@ def tool_predictions(
     """As R's tools write them: a prediction, and a probability for each class. The first class is the event."""
     truth, fold = roles["target"], roles["fold"]
     assert truth is not None
-    check_truth(table, truth)
+    table.check_classes(truth)
     facts, labels = facts_of(table, roles, options), predicted(table, guess) if guess else None
     classes = classes_of(table, truth, list(probabilities)) or None
     if classes:

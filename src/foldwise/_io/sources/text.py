@@ -67,24 +67,33 @@ def _delimited_rows(text: str, separator: str, name: str) -> Iterator[tuple[int,
         ) from error
 
 
-def _heading(rows: Rows, name: str, separator: str) -> Heading:
+def _heading(rows: Rows, name: str) -> Heading:
     top = [cells for _, cells in rows[:TOP_ROWS]]
     heading = find_heading(top, name)
     below = [cells for cells in top[heading.start :] if any(cells)]
-    # R's write.table gives the row names no header. In one column, "12,5" would pass for that.
+    # R's write.table gives the row names no header.
     has_row_names = all(len(cells) == len(heading.names) + 1 and cells[-1] for cells in below)
-    if below and has_row_names and (separator != "," or len(heading.names) > 1):
+    if below and has_row_names:
         is_index = len({cells[0] for cells in below}) == len(below)
         return replace(heading, names=["", *heading.names]) if is_index else heading
     return heading
+
+
+def _are_halves(rows: Rows) -> bool:
+    return all(re.fullmatch(r"(-?\d+,\d+)?", ",".join(cells)) for _, cells in rows)
 
 
 def _table_of_rows(rows: Rows, name: str, options: Options, separator: str) -> Table:
     filled = [(line, cells) for line, cells in rows if any(cells)]
     if len(filled) == 1 and all(map(is_number, filled[0][1])):  # scores typed on one line
         rows = [(filled[0][0], [cell]) for cell in filled[0][1]]
-    heading = _heading(rows, name, separator)
+    heading = _heading(rows, name)
     width = len(heading.names)
+    if options.separator is None and separator == "," and not any(heading.names) and _are_halves(rows[heading.start :]):
+        raise FoldwiseError(
+            f"{name} is one column with decimal commas, or two without a header. Pass separator=';' for the first, "
+            "or add a header."
+        )
     needed = max((index + 1 for index, text in enumerate(heading.names) if text), default=width)
     body, after_blank = [], False
     for line, cells in rows[heading.start :]:
@@ -104,7 +113,7 @@ def _table_of_rows(rows: Rows, name: str, options: Options, separator: str) -> T
 
 def _large_table(stream: IO[bytes], head: str, name: str, options: Options, separator: str) -> Table:
     rows = list(islice(_delimited_rows(head, separator, name), TOP_ROWS))
-    heading = _heading(rows, name, separator)
+    heading = _heading(rows, name)
     skipped = rows[heading.start - 1][0] if heading.start else 0
     as_text = dict.fromkeys(map(str, range(len(heading.names))), pl.String)
 

@@ -21,8 +21,8 @@ _NO_NAME = re.compile(r"(unnamed: \d+(_level_\d+)?|\.\.\.\d+|__index_level_\d+__
 _MEAN = r"mean|average|avg|moyenne|media|média|mittelwert|mittel"
 _SPREAD = r"std|sd|stdev|stddev|std\.? ?dev|standard deviation|total|sum"
 _OTHER = r"median|min|max|minimum|maximum|se|sem|standard error|var|variance|overall|all|pooled|oof|count|\d\d%"
-_SUMMARY_ROW = rf"(?i)^(cv |fold |grand )?({_MEAN}|{_SPREAD}|{_OTHER})\b[^0-9]*$"
-_FOLD_LABEL = r"^\D{0,12}\d+(\.0)?(\D{1,8}\d+)?$"
+_SUMMARY_ROW = rf"(?i)^(cv |fold |grand )?({_MEAN}|{_SPREAD}|{_OTHER})\b"
+_FOLD_LABEL = r"(?i)^((fold|split|cv|run|rep|resample|iteration|trial|window)\D{0,5})?\d+(\.0)?(\D{1,8}\d+)?$"
 _GROUPED = {",": r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$", ".": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"}
 
 
@@ -44,7 +44,7 @@ def _named(frame: pl.DataFrame, heading: Heading, lines: Array, source: str) -> 
 
 def _cleaned(cells: pl.Series) -> pl.Series:
     """Text without spaces around it, and null for none."""
-    cells = cells.str.strip_chars().str.normalize("NFC")
+    cells = cells.str.strip_chars().str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
     return blanked(cells, cells.is_in(["", "NA"]))
 
 
@@ -91,14 +91,14 @@ def _summary_rows(table: Table, column: str) -> pl.Series:
     if not marks.any() or not len(others):
         return marks & False
     numbered = others.str.contains(_FOLD_LABEL).all() and others.str.replace_all(r"[\d.]", "").n_unique() == 1
-    first = marks.arg_true()[0]
-    at_end = bool(marks[first:].all()) and cells.filter(marks).is_unique().all()
-    names_folds = re.search("fold|split|resample|window", column, re.IGNORECASE) is not None
-    if numbered and (at_end or names_folds or column in table.unnamed):
-        return marks
+    at_end = (marks & cells.is_unique().fill_null(False)).cast(pl.Int8).cum_min(reverse=True).cast(pl.Boolean)
+    names_folds = re.search("fold|split|resample|window", column, re.IGNORECASE) or column in table.unnamed
+    if numbered or not at_end.any():
+        return marks if numbered and names_folds else at_end
+    first = at_end.arg_true()[0]
     is_mean = re.fullmatch(f"(?i)({_MEAN})( ?[±(+/].*|[.:])?", cells[first])
     is_spread = re.fullmatch(f"(?i)({_SPREAD})[.:]?", cells[first])
-    return marks & bool(at_end and (is_spread or (is_mean and _averages_the_rest(table, first))))
+    return at_end & bool(is_spread or (is_mean and _averages_the_rest(table, first)))
 
 
 def _without_asides(table: Table) -> Table:
@@ -142,6 +142,7 @@ def _written_numbers(cells: pl.Series) -> pl.Series | None:
     text = blanked(cells, is_missing(cells)).str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
     if text.drop_nulls().str.ends_with("%").all():
         text = text.str.strip_suffix("%").str.strip_chars()
+    text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")  # as accountants write a minus
     text = text.str.replace_all(r"(\d)[ '](\d{3})\b", "${1}${2}")
     return text if _plain_numbers(text.str.replace_all("[.,]", "")) is not None else None
 

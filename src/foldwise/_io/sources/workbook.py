@@ -18,7 +18,7 @@ from foldwise._io.table import Table
 
 OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _REMEDY = "Save the table alone, as CSV or Parquet."
-_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
 def _extent(sheet: IO[bytes]) -> int:
@@ -67,6 +67,8 @@ def table_of_workbook(stream: IO[bytes], name: str, options: Options) -> Table:
         stream.seek(0)
         book = fastexcel.read_excel(stream.read())
         return choose_sheet(book.sheet_names, lambda position: _sheet(book, position, name, options), name, options)
+    except FoldwiseError:
+        raise
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0]
         raise FoldwiseError(f"{name} is not a whole workbook ({cause}). Copy it again, or save it anew.") from error
