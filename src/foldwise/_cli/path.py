@@ -108,7 +108,6 @@ def path(
         raise FoldwiseError("--exposure sets the offset of the poisson family. Give no --offset or other --family.")
     if save is not None:
         check_writable(save, unless=[file])
-    output.check([file, save])
     cv = folds.cv(folds=10, repeats=1)
     table = data.load(file, offset=offset, exposure=exposure)
     roles = dict(table.roles)

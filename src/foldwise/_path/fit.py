@@ -1,18 +1,17 @@
 """Data in, a cross-validated elastic-net path out."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from foldwise import _designs
 from foldwise._diagnostics import Diagnostic, distinct
 from foldwise._engine.data import check_data
 from foldwise._engine.duplicates import duplicated_rows
-from foldwise._engine.fits import fits_of
+from foldwise._engine.fits import fits_of, one_thread
 from foldwise._engine.folds import make_plan
 from foldwise._engine.scorers import choose_metrics
 from foldwise._errors import FoldwiseError
@@ -39,8 +38,6 @@ from foldwise._view import with_metrics_checked
 _SMALL_CELLS = 10_000
 _FEW_COLUMNS = 200
 _ROWS_AT_ONCE = 512
-
-_thread_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a small path
 
 
 def elastic_net_path(
@@ -84,7 +81,7 @@ def elastic_net_path(
     check_jobs(n_jobs)
     likelihood, seed = check_family(family), check_seed(random_state)
     grid = None if lambdas is None else check_lambdas(lambdas)
-    with _thread_pools().limit(limits=1, user_api="blas"):  # rounding must not depend on the number of threads
+    with one_thread("blas"):  # rounding must not depend on the number of threads
         matrix = check_features(X)
         data = check_data(matrix, y, classify=likelihood is BINOMIAL, groups=groups, sample_weight=sample_weight)
         problem = check_problem(matrix, data.rows, likelihood, offset, l1_ratio, standardize)

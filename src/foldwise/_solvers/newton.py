@@ -93,6 +93,8 @@ def damped_newton(
         else:
             break
         beta, linear, value = beta + share * step, linear + share * change, trial
+        if not solved:
+            break
     return beta, False
 
 

@@ -14,7 +14,8 @@ from foldwise._solvers.likelihood import hessian_at, slope_at
 from foldwise._types import Array
 
 _MOST_STEPS = 12
-_SLOWEST = 0.1
+_SLOWEST = 0.1  # a staler Hessian is taken afresh
+_BOLDEST = 0.4  # a longer step may overshoot
 
 
 @compiled
@@ -36,11 +37,12 @@ def track(
     """
     size, rows = columns.shape
     beta, slope, before, anchor = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    curvatures, hessian = np.empty(rows), np.empty((size, size))
+    curvatures, hessian, peaks = np.empty(rows), np.empty((size, size)), np.empty(size)
+    for j in range(size):
+        peaks[j] = _peak(columns, j)
     for k in range(first, len(l1)):
         _guess(path, k, k if k == first else k - 1, extrapolation(l1, l2, k), beta)
-        # Steps shrink by a rate of about the distance that the predictor has moved since the Hessian was taken.
-        rate = 1.0 if k == first else _distance(hessian, beta, anchor) / 2
+        rate = 1.0 if k == first else _staleness(hessian, peaks, beta, anchor)  # by which the steps shrink
         previous, solved = 0.0, False
         for _ in range(_MOST_STEPS):
             slope_at(columns, y, weights, offset, binomial, beta, slope, curvatures)
@@ -53,10 +55,12 @@ def track(
                 rate = previous = 0.0
             if not descend(hessian, beta, slope, l1[k], l2[k], tolerance * math.sqrt(hessian[0, 0]), np.int64(1)):
                 return k
-            step = _distance(hessian, beta, before)
+            step, own_rate = _distance(hessian, beta, before), _staleness(hessian, peaks, beta, before)
+            if not own_rate < _BOLDEST:
+                return k
             if previous:
                 rate = step / previous
-            solved = rate < 0.5 and step * (rate + step) < tolerance
+            solved = rate < 0.5 and step * (rate + 2 * own_rate) < tolerance
             if solved:
                 break
             previous = step
@@ -78,7 +82,31 @@ def _guess(path: Array, k: int, last: int, reach: float, beta: Array) -> None:
 
 
 @compiled
+def _peak(columns: Array, j: int) -> float:
+    peak = 0.0
+    for i in range(columns.shape[1]):
+        if abs(columns[j, i]) > peak:
+            peak = abs(columns[j, i])
+    return peak
+
+
+@compiled
+def _staleness(hessian: Array, peaks: Array, a: Array, b: Array) -> float:
+    """A heuristic for the relative change of the Hessian from `a` to `b`: it follows that of the predictor.
+
+    A rare category moves its own rows far and the average little, so each column's peak counts too.
+    """
+    change = _distance(hessian, a, b) / 2
+    for j in range(len(a)):
+        own = abs(a[j] - b[j]) * peaks[j] / 4
+        if own > change:
+            change = own
+    return change
+
+
+@compiled
 def _distance(gram: Array, a: Array, b: Array) -> float:
+    """Between two linear predictors, as a weighted root mean square."""
     total = 0.0
     for j in range(len(a)):
         if a[j] != b[j]:

@@ -1,0 +1,180 @@
+"""elastic_net_path against cv.glmnet and ElasticNetCV, on one thread. Run: python benchmarks/path_speed.py"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import ElasticNetCV, enet_path
+from sklearn.model_selection import PredefinedSplit
+from workloads import best_of, classification, peak_memory, print_table, regression
+
+import foldwise as fw
+
+FOLDS = 10
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# The name, the family, the shape, and the lead wanted over cv.glmnet and over ElasticNetCV.
+WORKLOADS = [
+    ("tall", "gaussian", (100_000, 100), 25, 6),
+    ("medium", "gaussian", (5000, 500), 15, 3),
+    ("wide", "gaussian", (200, 5000), 1.5, 3),
+    ("small logistic", "binomial", (1000, 20), 4, None),
+    ("large logistic", "binomial", (20_000, 50), 3, None),
+]
+COLD_START = """
+import time, numpy as np
+started = time.perf_counter()
+import foldwise as fw
+X = np.random.default_rng(0).normal(size=(200, 10))
+fw.elastic_net_path(X, X[:, 0] + X[::-1, 0] > 0, family={family!r})
+print(time.perf_counter() - started)
+"""
+
+
+@dataclass
+class Case:
+    """The same data, folds and 100 penalties for every program."""
+
+    X: np.ndarray
+    y: np.ndarray
+    family: str
+    l1_ratio: float
+    standardize: bool = False
+    per_row: dict = field(default_factory=dict)
+
+    def __post_init__(self):
+        rows, columns = self.X.shape
+        self.fold = np.random.default_rng(1).permutation(rows) % FOLDS
+        largest = np.abs((self.y - self.y.mean()) @ self.X).max() / (rows * self.l1_ratio)
+        self.lambdas = largest * np.geomspace(1, 1e-2 if rows < columns else 1e-3, 100)
+
+    def ours(self):
+        settings = {"family": self.family, "l1_ratio": self.l1_ratio, "standardize": self.standardize}
+        cv = PredefinedSplit(self.fold)
+        return fw.elastic_net_path(self.X, self.y, lambdas=self.lambdas, cv=cv, **settings, **self.per_row)
+
+    def converged(self):
+        with mock.patch("foldwise._path.fit._tolerance", return_value=1e-11):
+            return self.ours().mean
+
+    def glmnet(self, times=1, tight=False):
+        """Seconds, the curve and its naive SE."""
+        arrays = {"X": self.X, "y": self.y, "fold": self.fold, "lambdas": self.lambdas, **self.per_row}
+        with tempfile.TemporaryDirectory() as folder:
+            for name, values in arrays.items():
+                values.astype(float).tofile(Path(folder, name))
+            script = Path(__file__).with_name("path_glmnet.R")
+            settings = [folder, self.family, self.l1_ratio, self.standardize, times, tight]
+            subprocess.run([*rscript(), script, *map(str, settings)], check=True, env=os.environ | ONE_THREAD)
+            result = np.fromfile(Path(folder, "result"))
+        return float(result[0]), *np.split(result[1:], 2)
+
+    def scikit_learn(self):
+        """Seconds, and the error of its curve. Its ridge part has no factor 1 / sd(y), so it gets y / sd(y)."""
+        y, alphas, cv = self.y / self.y.std(), self.lambdas / self.y.std(), PredefinedSplit(self.fold)
+        model = ElasticNetCV(l1_ratio=self.l1_ratio, alphas=alphas, cv=cv)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            seconds, _ = best_of(2, lambda: model.fit(self.X, y))
+        tight = []
+        for train, test in cv.split():  # each fold has its own sd(y), so the converged curve is not quite ours
+            X, centre = self.X[train], self.X[train].mean(axis=0)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                options = {"l1_ratio": self.l1_ratio, "alphas": alphas, "tol": 1e-8, "max_iter": 10_000}
+                slopes = enet_path(X - centre, y[train] - y[train].mean(), **options)[1]
+            tight.append(np.mean(((self.X[test] - centre) @ slopes + y[train].mean() - y[test, None]) ** 2, axis=0))
+        return seconds, gap(model.mse_path_.mean(axis=1), np.mean(tight, axis=0))
+
+
+@cache
+def rscript():
+    """The command that runs R with glmnet, or None."""
+    for command in (["Rscript"], ["micromamba", "run", "-n", "peers", "Rscript"]):
+        check = [*command, "-e", "library(glmnet)"]
+        if shutil.which(command[0]) and subprocess.run(check, capture_output=True).returncode == 0:
+            return command
+    return None
+
+
+def gap(curve, reference):
+    return float(np.abs(curve / reference - 1).max())
+
+
+def workload(family, rows, columns):
+    if family == "gaussian":
+        return Case(*regression(rows, columns), family, l1_ratio=0.5)
+    return Case(*classification(rows, columns), family, l1_ratio=1.0)
+
+
+def speed():
+    lines = []
+    for name, family, shape, over_glmnet, over_scikit_learn in WORKLOADS:
+        case = workload(family, *shape)
+        converged = case.converged()
+        seconds, path = best_of(5, case.ours)
+        peers = []
+        if rscript():
+            theirs, curve, _ = case.glmnet(times=2 if seconds > 0.1 else 5)
+            peers.append(("cv.glmnet", theirs, gap(curve, converged), over_glmnet))
+        if over_scikit_learn:
+            peers.append(("ElasticNetCV", *case.scikit_learn(), over_scikit_learn))
+        label, error = f"{name}, {shape[0]} x {shape[1]}", gap(path.mean, converged)
+        lines += [
+            [label, seconds, peer, theirs, theirs / seconds, wanted, error, their_error]
+            for peer, theirs, their_error, wanted in peers
+        ] or [[label, seconds, "-", "-", "-", "-", error, "-"]]
+    print("Ten folds and 100 penalties. An error is the largest relative distance from the converged curve.\n")
+    print_table(["path", "ours, s", "peer", "peer, s", "lead", "target", "our error", "peer's error"], lines)
+
+
+def growth():
+    lines = []
+    for name, family, (rows, columns), *_ in WORKLOADS:
+        for shape in ((rows // 10, columns) if rows > columns else (rows, columns // 10), (rows, columns)):
+            case = workload(family, *shape)
+            seconds, peak = best_of(3, case.ours)[0], peak_memory(case.ours)
+            lines.append([name, f"{shape[0]} x {shape[1]}", seconds, peak / 1e6, peak / case.X.nbytes])
+    print("At a tenth of the size and in full. The target for the tall path is a peak under 3 times X.\n")
+    print_table(["path", "shape", "seconds", "peak, MB", "peak / X"], lines)
+
+
+def weights_and_offsets():
+    rng, lines = np.random.default_rng(2), []
+    X, y = regression(2000, 20)
+    per_row = {"sample_weight": rng.gamma(2, size=len(y)), "offset": rng.normal(0, 0.5, len(y))}
+    counts = rng.poisson(np.exp(y / y.std() / 2 + per_row["offset"]))
+    for family, target in {"gaussian": y, "binomial": (y > 0).astype(int), "poisson": counts}.items():
+        case = Case(X, target, family, l1_ratio=0.5, standardize=True, per_row=per_row)
+        path, (_, curve, naive_se) = case.ours(), case.glmnet(tight=True)
+        same = path.lambda_min == case.lambdas[curve.argmin()]
+        lines.append([family, gap(path.mean, curve), gap(path.naive_se, naive_se), "yes" if same else "no"])
+    print("With weights and an offset, 2000 x 20: the largest relative distance from cv.glmnet at thresh = 1e-20.\n")
+    print_table(["family", "curve", "naive SE", "same lambda_min"], lines)
+
+
+def cold_start():
+    lines = []
+    for family in ("gaussian", "binomial"):
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, "-c", COLD_START.format(family=family)]
+            environment = os.environ | ONE_THREAD | {"NUMBA_CACHE_DIR": folder}
+            lines.append([family, *(float(subprocess.check_output(command, env=environment)) for _ in range(2))])
+    print("A new process, with its imports, on 200 x 10.\n")
+    print_table(["family", "first ever, compiling, s", "later, s"], lines)
+
+
+if __name__ == "__main__":
+    if not rscript():
+        print("R with glmnet was not found, so the rows for cv.glmnet are skipped.\n")
+    speed()
+    growth()
+    if rscript():
+        weights_and_offsets()
+    cold_start()

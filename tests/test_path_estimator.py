@@ -1,0 +1,56 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+from support import classification, close, refused, regression
+
+import foldwise as fw
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        fw.ElasticNetPathCV(),
+        fw.ElasticNetPathCV(family="binomial", cv=3),
+        fw.ElasticNetPathCV(family="poisson", cv=3, l1_ratio=0.5),
+    ],
+    ids=lambda estimator: estimator.family,
+)
+def test_it_passes_the_checks_of_scikit_learn(estimator):
+    check_estimator(estimator, on_skip=None)
+
+
+@pytest.mark.parametrize("rule", ["min", "1se"])
+def test_it_predicts_as_the_path_does_at_its_rule(rule):
+    X, y = regression()
+    model = pickle.loads(pickle.dumps(fw.ElasticNetPathCV(l1_ratio=0.5, rule=rule).fit(X, y)))
+    path = fw.elastic_net_path(X, y, l1_ratio=0.5)
+    assert model.lambda_ == getattr(path, f"lambda_{rule}")
+    assert model.predict(X) == close(path.predict(X, rule))
+    assert model.path_.coefficients(0.3) == close(path.coefficients(0.3))
+
+
+def test_a_binomial_one_is_evaluated_as_a_classifier():
+    X, y = classification(labels=("no", "yes"))
+    model = make_pipeline(StandardScaler(), fw.ElasticNetPathCV(family="binomial", cv=3))
+    run = fw.evaluate(model, X, y, metric=["roc_auc", "brier"], cv=3)
+    assert fw.interval(run).low > 0.6
+    assert model.fit(X, y).predict_proba(X)[:, 1] == close(fw.elastic_net_path(X, y, family="binomial", cv=3).predict(X), 1e-8)
+
+
+def test_a_rate_weighted_by_exposure_is_the_model_with_an_offset():
+    X, _ = regression()
+    rng = np.random.default_rng(1)
+    exposure = rng.uniform(0.2, 2, len(X))
+    counts = rng.poisson(exposure * np.exp(X[:, 0] / 2))
+    model = fw.ElasticNetPathCV(family="poisson", lambdas=[0]).fit(X, counts / exposure, sample_weight=exposure)
+    path = fw.elastic_net_path(X, counts, family="poisson", offset=np.log(exposure))
+    assert model.coef_ == close(path.coefficients(0)[1:], 1e-8)
+
+
+def test_an_unknown_rule_is_refused():
+    with refused("Unknown rule"):
+        fw.ElasticNetPathCV(rule="best").fit(*regression())
