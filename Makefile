@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs bench coverage browser
 
 demo: .venv/installed
 	$(BIN)/foldwise evaluate --example diabetes
@@ -15,6 +15,21 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/generate.py
+	$(BIN)/mkdocs build --strict
+
+bench: .venv/installed-dev
+	for script in benchmarks/*_speed.py; do echo "## $$script"; $(ONE_THREAD) $(BIN)/python $$script || exit; done
+
+coverage: .venv/installed-dev
+	for script in benchmarks/*_coverage.py; do echo "## $$script"; $(ONE_THREAD) $(BIN)/python $$script || exit; done
+
+# Needs chromium on PATH.
+browser: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet playwright
+	$(BIN)/python benchmarks/report_in_browser.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

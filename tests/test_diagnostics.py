@@ -46,6 +46,11 @@ def test_few_events():
     assert "few-events" in raised(features, np.arange(200) < 9, LogisticRegression())
 
 
+def test_few_errors_under_a_normal_interval():
+    run = fw.from_losses(np.arange(200) < 2, metric="error_rate")
+    assert "few-errors" in codes(fw.interval(run, method="holdout")) - codes(fw.interval(run))
+
+
 def test_heavy_tails():
     assert "heavy-tail" in raised(y=Y + 25 * (np.arange(200) < 2))
 

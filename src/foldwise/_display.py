@@ -59,7 +59,7 @@ def to_precision(values: Sequence[float], width: float, signed: bool = False) ->
         return [f"{value:{sign}.4g}" for value in values]
     decimals = 1 - math.floor(math.log10(width / 2))
     if not -9 <= decimals <= 9:
-        digits = min(15, max(2, decimals + math.ceil(math.log10(max(map(abs, values))))))
+        digits = min(15, max(2, decimals + math.ceil(math.log10(max(width, *map(abs, values))))))
         return [f"{value:{sign}.{digits}g}" for value in values]
     return [f"{round(value, decimals) + 0.0:{sign},.{max(decimals, 0)}f}" for value in values]
 

@@ -50,7 +50,7 @@ def _row(asking: Asking, subgroup: str, model: str, metric: Metric, method: str,
     assert run.rows is not None
     view, interval, estimate = ModelView(run.main, metric, model), None, None
     try:
-        if not run.plan.n_cells or (run.cell_weights is not None and not run.cell_weights.any()):
+        if not run.plan.n_cells or (run.rows.weights is not None and not run.plan.at_cells(run.rows.weights).any()):
             raise FoldwiseError("None of its rows was tested with a weight above zero.")
         view.require_evidence()
         if metric.per_fold and not np.isfinite(view.scores).all() and np.isfinite(view.pooled):

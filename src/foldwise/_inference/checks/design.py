@@ -23,6 +23,10 @@ def _has(fact: str) -> Callable[[Run], bool]:
     return lambda run: getattr(run.rows, fact, None) is not None
 
 
+def _has_folds_and(fact: str) -> Callable[[Run], bool]:
+    return lambda run: run.plan.kind != "unknown_folds" and _has(fact)(run)
+
+
 def _fact(run: Run, name: str) -> Any:
     return getattr(run.rows, name)
 
@@ -117,8 +121,9 @@ def _shuffled_time(run: Run) -> str | None:
 
 
 def _unsorted_time(run: Run) -> str | None:
-    time = _fact(run, "time")
-    if run.rows is None or run.rows.ids is not None or (time[1:] >= time[:-1]).all():
+    time, given_order = _fact(run, "time"), _fact(run, "given_order")
+    time = time if given_order is None else time[np.argsort(given_order)]
+    if (time[1:] >= time[:-1]).all():
         return None
     return "The rows are not in time order, so they were ordered by their times. Check that this is meant."
 
@@ -139,7 +144,7 @@ RUN_CHECKS: tuple[Check[Run], ...] = (
         _copied_repeats,
     ),
     Check("few-groups", "There are enough groups", _has("groups"), _few_groups),
-    Check("groups-span-folds", "Folds keep groups whole", _has("groups"), _groups_span_folds),
+    Check("groups-span-folds", "Folds keep groups whole", _has_folds_and("groups"), _groups_span_folds),
     Check("few-events", "Every class has enough rows", _has("classes"), _few_events),
     Check("uneven-weights", "No few rows hold most of the weight", _has("weights"), _uneven_weights),
     Check(
@@ -150,7 +155,7 @@ RUN_CHECKS: tuple[Check[Run], ...] = (
         ),
         _sorted_target,
     ),
-    Check("shuffled-time", "Training rows come before test rows", _has("time"), _shuffled_time),
+    Check("shuffled-time", "Training rows come before test rows", _has_folds_and("time"), _shuffled_time),
     Check("unsorted-time", "The rows are in time order", _has("time"), _unsorted_time),
     Check("repeated-time", "Each row has a time of its own", _has("time"), _repeated_time),
 )

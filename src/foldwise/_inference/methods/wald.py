@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
+from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, unknown
 from foldwise._inference.method import ROW_KINDS, Limits, Method, symmetric
 from foldwise._types import Array
 from foldwise._view import View
+
+_FEW_ERRORS = 5
 
 
 def _has_groups(view: View) -> bool:
@@ -37,6 +40,19 @@ def _within_folds(view: View, ddof: int) -> float:
     return float(np.mean(variances))
 
 
+def _normal(view: View, spread: float, level: float) -> Limits:
+    count = view.units.count
+    limits = symmetric(view.mean, spread / count, level, count - 1 if _has_groups(view) else math.inf)
+    if not view.is_zero_one:
+        return limits
+    nonzero = np.count_nonzero(view.values)
+    rare = min(nonzero, view.plan.n_cells - nonzero) / view.plan.n_repeats
+    if rare >= _FEW_ERRORS:
+        return limits
+    message = f"The normal interval of {view.name} rests on {rare:.3g} rows that differ from the rest, too few for it."
+    return limits.noting(Diagnostic("few-errors", f"{message} Use method 'inflated'."))
+
+
 def _wald(view: View, level: float, *, variance: str = "all_pairs") -> Limits:
     """Repeats do not raise the number of rows: their variances are averaged."""
     if variance not in ("all_pairs", "within_fold"):
@@ -50,12 +66,11 @@ def _wald(view: View, level: float, *, variance: str = "all_pairs") -> Limits:
         raise FoldwiseError("variance='within_fold' needs the folds. Pass fold=, or use variance='all_pairs'.")
     else:
         spread = _within_folds(view, 1)
-    return symmetric(view.mean, spread / count, level, count - 1 if _has_groups(view) else math.inf)
+    return _normal(view, spread, level)
 
 
 def _holdout(view: View, level: float) -> Limits:
-    count = view.units.count
-    return symmetric(view.mean, view.units.spread / count, level, count - 1 if _has_groups(view) else math.inf)
+    return _normal(view, view.units.spread, level)
 
 
 WALD = Method(
