@@ -37,7 +37,8 @@ class Replicates:
         """`measure(scenario, trial)`, by scenario. A trial depends on the seed, its scenario and its number alone."""
         size = -(-self.count // _BATCHES)
         batches = [range(self.count)[start : start + size] for start in range(0, self.count, size)]
-        tasks = [(index, numbers) for index in range(len(scenarios)) for numbers in batches]
+        # Scenarios take turns, so that one that cannot run fails early and the time left is well estimated.
+        tasks = [(index, numbers) for numbers in batches for index in range(len(scenarios))]
         calls = (delayed(_batch)(measure, scenarios[index], self.seed, numbers) for index, numbers in tasks)
         measured: list[list[Measured]] = [[] for _ in scenarios]
         with progress_bar("Simulating", self.count * len(scenarios), self.progress) as advance:

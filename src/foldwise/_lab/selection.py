@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from foldwise._errors import FoldwiseError
 from foldwise._inference.selection.select import select
 from foldwise._lab.coverage import Question
 from foldwise._lab.replicates import Replicates, monte_carlo_error
@@ -16,6 +17,8 @@ from foldwise._types import Array
 
 def _measure(question: Question, scenario: Scenario, trial: Trial) -> list[list[float]]:
     """For each method, the values that `_outcome` unpacks."""
+    if len(trial.refit) < 2:
+        raise FoldwiseError(f"The selection study needs two or more models, but {scenario.name} has one. Give more.")
     measured = []
     for method in question.methods:
         run = trial.cross_validate(question.design(method, scenario))[0]
