@@ -92,7 +92,8 @@ def _latex_block(block: Text | Table) -> str:
 
     sides = ("l" * block.text_columns).ljust(len(block.header), "r")
     lines = [line(block.header), r"\hline", *map(line, block.rows)]
-    return "\n".join([rf"\begin{{tabular}}{{{sides}}}", r"\hline", *lines, r"\hline", r"\end{tabular}"])
+    opening, closing = rf"\begin{{center}}\begin{{tabular}}{{{sides}}}", r"\end{tabular}\end{center}"
+    return "\n".join([opening, r"\hline", *lines, r"\hline", closing])
 
 
 _WRITERS: dict[str, Callable[[Result], str]] = {

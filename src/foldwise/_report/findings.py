@@ -1,7 +1,7 @@
 """Everything that a run's evidence can answer, and why it cannot answer the rest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from foldwise._diagnostics import Diagnostic, distinct
@@ -43,8 +43,20 @@ class Findings:
         return [row.interval for row in self.summary.rows if row.interval]
 
     @property
+    def has_set(self) -> bool:
+        """Whether there was a choice: duplicates and partial scores can leave one candidate."""
+        return self.selection is not None and len(self.selection.candidates) > 1
+
+    @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         return distinct(*(part.diagnostics for part in (self.summary, self.pairs, self.selection) if part is not None))
+
+
+def _select(run: Run, metric: Metric, level: float) -> Selection:
+    """The report shows no excess risk bound, so it leaves out the doubts that concern that bound alone."""
+    selection = select(run, metric=metric, level=level, random_state=BOOTSTRAP_SEED)
+    kept = (item for item in selection.diagnostics if item.code not in ("stratified-folds", "unknown-fold-origin"))
+    return replace(selection, diagnostics=tuple(kept))
 
 
 def find_out(
@@ -67,7 +79,7 @@ def find_out(
             obstacles.append(str(error))
     if count > 2:
         try:
-            selection = select(run, metric=main, level=level, random_state=BOOTSTRAP_SEED)
+            selection = _select(run, main, level)
         except FoldwiseError as error:
             obstacles.append(str(error))
     return Findings(

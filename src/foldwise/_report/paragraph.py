@@ -25,6 +25,7 @@ _METHODS_IN_WORDS = {
     "corrected_t": "the corrected resampled t statistic",
     "bayesian_t": "the Bayesian correlated t posterior",
     "one_run_t": "the corrected resampled t statistic of a single repeat",
+    "repeated_t": "a t statistic from the variance of the fold scores within and between repeats",
     "hoeffding": "a finite-sample bound for bounded losses",
     "bernstein": "an empirical Bernstein bound for bounded losses",
     "naive_t": "the standard deviation of the fold scores",
@@ -176,11 +177,11 @@ def _comparisons(findings: Findings) -> Sentences:
         if first.margin:
             yield f"Two models were called equivalent if the whole interval lay within ±{first.margin:g}."
             yield _gap("justify this margin, and state whether it was set in advance")
-    if (selection := findings.selection) is not None:
+    if (selection := findings.selection) is not None and findings.has_set:
         how = {"bootstrap": "a multiplier bootstrap (after Lei 2020)", "holm": "Holm's adjustment over all pairs"}
         yield (
             f"A {percent(selection.level)} confidence set of the models that could be the best was formed from the "
-            f"paired differences by {how[selection.adjustment]}."
+            f"paired differences (foldwise method {selection.method}) by {how[selection.adjustment]}."
         )
         if selection.corrected_estimate is not None:
             yield "The best score was corrected for selection by a bootstrap (after Tsamardinos et al. 2018)."

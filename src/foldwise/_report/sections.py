@@ -65,7 +65,8 @@ def _answer(findings: Findings) -> Iterator[Block]:
     shown = [row.interval for row in rows if row.interval]
     if selection is not None:
         members = [item.model for item in selection.candidates if item.in_set]
-        yield from (*selection._winner(), *selection._set())
+        yield from selection._winner()
+        yield from selection._set() if findings.has_set else ()
         if len(members) > 1:
             yield Text(f"Could be the best: {_quoted(members)}.")
         if selection.not_ranked:
@@ -111,7 +112,7 @@ def _subgroups(summary: Summary) -> Iterator[Markup]:
 
 def _candidates(selection: Selection) -> list[Markup]:
     lines = [
-        [name, "yes" if item.in_set else "no", *selection._rounded(item.estimate), p_in_words(item.p_value)]
+        [name, "yes" if item.in_set else "no", number(item.estimate), p_in_words(item.p_value)]
         for item in selection.candidates
         for name in (item.model, *(f"{twin} (same as {item.model})" for twin in item.duplicates))
     ]
@@ -120,8 +121,7 @@ def _candidates(selection: Selection) -> list[Markup]:
         "models were fixed before any score was seen."
     )
     table = Table(["model", "could be best", "score", "p"], lines, 2)
-    bound = selection._bound() if selection.excess_risk_bound is not None else []
-    return [*_figure(selection), _html([table, Text(note, "note"), *selection._one_se(), *bound])]
+    return [*_figure(selection), _html([table, Text(note, "note"), *selection._one_se()])]
 
 
 def _differences(pairs: Comparisons) -> list[Markup]:
@@ -139,7 +139,7 @@ def sections(findings: Findings) -> list[Section]:
     summary = replace(summary, rows=tuple(rows))
     parts = {
         "How good is each model?" if len(summary) > 1 else "How good is the model?": list(_performance(summary)),
-        "Which could be the best?": [] if selection is None else _candidates(selection),
+        "Which could be the best?": _candidates(selection) if selection is not None and findings.has_set else [],
         "Do the models differ?": [] if pairs is None else _differences(pairs),
         "Subgroups": list(_subgroups(summary)),
         "Discrimination": _figure(summary, "roc"),
