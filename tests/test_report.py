@@ -160,6 +160,8 @@ def test_a_failure_leaves_the_old_report_whole(tmp_path, monkeypatch):
         fw.report(run, path, metric="nonsense")
     with refused("Cannot write .*folder that exists"):
         fw.report(run, path / "inside.html")
+    with refused("A report is HTML"):
+        fw.report(run, tmp_path / "report.pdf")
     monkeypatch.setattr(os, "fsync", full_disk)
     with refused("Cannot write .*No space left"):
         fw.report(run, path)

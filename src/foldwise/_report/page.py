@@ -2,11 +2,13 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldwise._display import counted, inert
+from foldwise._errors import FoldwiseError
 from foldwise._files import check_writable, replacing
 from foldwise._report import TITLE
 from foldwise._report.checks import outcomes
@@ -56,6 +58,11 @@ def report(
     Models are compared on the first metric. The page shows what the evidence allows, and says what it does not.
     """
     check_writable(path)
+    if Path(path).suffix.lower() in (".pdf", ".docx", ".md", ".tex"):
+        raise FoldwiseError(
+            f"A report is HTML, so {str(path)!r} would not open. End the name in .html, and print the page for a PDF. "
+            "For a table in Markdown or LaTeX, use export."
+        )
     findings = find_out(run, metric=metric, method=method, level=level, by=by, margin=margin, options=options)
     page = _page(findings, title)
     with replacing(path) as stream:
