@@ -20,8 +20,8 @@ def lines(run):
     return {"fold": run.plan.layout.ravel(), "repeat": np.repeat(np.arange(10), run.rows.count)}
 
 
-def from_its_losses(run, scale=1):
-    return fw.from_losses(scale * view_of(run, run.metrics[0], "m1").values, **lines(run))
+def from_its_losses(run):
+    return fw.from_losses(view_of(run, run.metrics[0], "m1").values, **lines(run))
 
 
 def limits(result):
@@ -61,6 +61,11 @@ def test_flipping_labels_raise_the_hope_for_accuracy_and_leave_the_caution():
     assert errors.low < plain.low - 0.005
     assert errors.high == plain.high
     assert limits(fw.interval(run, metric="accuracy")) == close((1 - errors.high, 1 - errors.low))
+
+
+def test_losses_alone_show_a_steep_curve():
+    assert "steep-learning-curve" in codes(fw.interval(from_its_losses(run_of("ols-steep"))))
+    assert not fw.interval(from_its_losses(run_of("ols"))).diagnostics
 
 
 def test_a_tree_is_not_called_steep():

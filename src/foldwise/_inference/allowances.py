@@ -13,6 +13,7 @@ from foldwise._diagnostics import Diagnostic
 from foldwise._inference.method import Limits, quantile
 from foldwise._inference.shapes import is_positive_loss, log_scale
 from foldwise._metrics.base import Sample
+from foldwise._types import Array
 from foldwise._view import ModelView, View, weighted_mean
 
 # The Theil index of squared normal errors: its mean, and its SD times the root of the count.
@@ -25,7 +26,9 @@ _GAP_ONSET = 0.3  # in standard errors
 _FOR_NUMBERS, _FOR_LABELS = (1.2, 1 / 3), (0.8, 0.0)
 _FLIPS_GAINED = 0.4
 _REPEATS_APART = 9  # all pairs of the default plan, and linear work beyond it
-_STEEP = 0.15
+_STEEP = 0.15  # as a share of the error
+_PERSISTS = 0.25  # the correlation of a row's losses between repeats
+_CORRELATED = 1.5  # the variance over that of independent rows
 
 
 def _tail_excess(view: View) -> float:
@@ -82,24 +85,38 @@ def _gap_of_numbers(view: ModelView, sample: Sample, repeats: int) -> float:
     return metric.influence(settled)[0] - view.mean
 
 
-def _steep_doubt(view: ModelView, sample: Sample, share: float) -> tuple[Diagnostic, ...]:
-    first, second = sample.predicted.reshape(view.plan.n_repeats, -1)[:2]
+def _steep_doubt(view: View, by_repeat: Array, gain: float, remedy: str) -> tuple[Diagnostic, ...]:
     # A tree's predictions either stay or jump, with or without a learning curve, so they prove nothing.
-    if share < _STEEP or np.mean(first == second) > 0.05:
+    if gain < _STEEP or np.mean(by_repeat[0] == by_repeat[1]) > 0.05:
         return ()
     message = (
-        f"The predictions of {view.name} depend so much on its training rows that the refit on all the rows may "
-        f"have {share:.0%} less error than the estimate. The interval allows for some of that. To measure the "
-        "learning curve, use cv=fw.designs.thorough()."
+        f"{view.name} depends so much on its training rows that the refit on all the rows may have {gain:.0%} "
+        f"less error than the estimate. {remedy}"
     )
     return (Diagnostic("steep-learning-curve", message),)
+
+
+def _doubt_from_losses(view: View, limits: Limits) -> tuple[Diagnostic, ...]:
+    """Mere noise between repeats can look like a gap, so folds and repeats must be correlated as well."""
+    units, weights, repeats = view.units, view.run.cell_weights, view.plan.n_repeats
+    persists = (repeats * units.averaged.var() - units.spread) / (repeats - 1) > _PERSISTS * units.spread
+    if not persists or limits.se**2 < _CORRELATED * units.spread / units.count or not is_positive_loss(view):
+        return ()
+    losses = view.values.reshape(repeats, -1)
+    settled = weighted_mean(np.median(losses, axis=0), None if weights is None else weights[: losses.shape[1]])
+    remedy = "The interval may lie too high. Give the predictions in place of their losses, and it allows for that."
+    return _steep_doubt(view, losses, 1 - settled / view.mean, remedy)
 
 
 def allow_for_learning(view: View, limits: Limits) -> Limits:
     """The refit sees more rows than a fold model, and the spread of predictions over repeats tells what that gains."""
     metric, repeats = view.metric, view.plan.n_repeats
     suits = metric.built_in and (metric.row_loss is not None or metric.name == "r2") and metric.threshold is None
-    if not suits or not isinstance(view, ModelView) or (sample := view.sample) is None:
+    if not isinstance(view, ModelView):
+        return limits
+    if not view.evidence.responses:
+        return limits.noting(*_doubt_from_losses(view, limits))
+    if not suits or (sample := view.sample) is None:
         return limits
     perfect = metric.bounds[bool(metric.higher_is_better)]
     error = abs(limits.estimate - perfect)
@@ -111,6 +128,7 @@ def allow_for_learning(view: View, limits: Limits) -> Limits:
     hopeful, cautious = sorted(abs(limit - perfect) for limit in (limits.low, limits.high))
     errors = hopeful * math.exp(-shift / error), cautious * math.exp(-follows * shift / error)
     low, high = sorted(perfect - each if metric.higher_is_better else each for each in errors)
-    doubts = () if metric.zero_one else _steep_doubt(view, sample, gap / error)
+    remedy = "The interval allows for some of that. To measure the learning curve, use cv=fw.designs.thorough()."
+    doubts = () if metric.zero_one else _steep_doubt(view, sample.predicted.reshape(repeats, -1), gap / error, remedy)
     moved = replace(limits, low=min(low, limits.estimate), high=max(high, limits.estimate))
     return moved.noting(*doubts, learning_gain=gap / error)

@@ -3,6 +3,7 @@
 A linear rule's risk is exact. Any other is averaged over fresh features, with the target integrated out.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -81,10 +82,10 @@ class Regression(Population):
     def _noise(self, rng: np.random.Generator) -> Array:
         if self.noise in ("t3", "t5"):
             df = int(self.noise[1])
-            return rng.standard_t(df, self.n_rows) * ((df - 2) / df) ** 0.5  # type: ignore[no-any-return]
+            return rng.standard_t(df, self.n_rows) * math.sqrt((df - 2) / df)
         noise = self._normal(rng)
         if self.noise == "lognormal":
-            noise = (np.exp(noise) - np.exp(0.5)) / np.sqrt(np.e * (np.e - 1))
+            noise = (np.exp(noise) - np.exp(0.5)) / math.sqrt(math.e * (math.e - 1))
         elif self.noise == "volatile":
             noise *= np.exp(0.4 * _autoregressive(rng.standard_normal(self.n_rows), 0.95) - 0.16)
         return noise
@@ -135,4 +136,5 @@ class Classification(Population):
     def _expected_losses(self, rules: Rules, X: Array, columns: Array, rng: np.random.Generator) -> Array:
         X = X + np.where(rng.random((*X.shape[:2], 1)) < self.prevalence, 1, -1) * np.array(self.effects)
         chance = special.expit(2 * X @ self.effects + special.logit(self.prevalence))
-        return np.where(rules.predict(X[..., columns]) > 0, 1 - chance, chance)
+        losses: Array = np.where(rules.predict(X[..., columns]) > 0, 1 - chance, chance)
+        return losses

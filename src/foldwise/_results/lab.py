@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import geometric_mean
 from typing import Any
 
 from foldwise._display import Block, Table, Text, counted, number, percent
@@ -67,7 +67,7 @@ class CoverageStudy(Study):
         rows, enough = [row for row in self.rows if row.method == method], self.level - _SLACK
         worst = min(rows, key=lambda row: row.refit)
         widths = [row.width for row in rows if row.width is not None]
-        width = f", at {fmean(widths):.2f} times the oracle's width" if widths else ""
+        width = f", at {geometric_mean(widths):.2f} times the oracle's width" if widths else ""
         if len(rows) == 1:
             return Text(f"{method} covered the refit's risk in {worst.refit:.1%} of samples{width}.", "answer")
         count = sum(row.refit >= enough - 1e-9 for row in rows)
@@ -97,8 +97,8 @@ class CoverageStudy(Study):
             Text(
                 f"Percent of {counted(self.replicates, 'sample')} in which the {percent(self.level)} interval held "
                 "each target; ± is the Monte Carlo standard error. Below and above: where the refit's risk lay when "
-                "it was missed. Width: the median over that of an oracle who knows the errors' distribution. "
-                "Flagged: a diagnostic fired.",
+                "it was missed. Width: the median over that of an oracle who knows the errors' distribution; scenarios "
+                "are averaged geometrically. Flagged: a diagnostic fired.",
                 "note",
             ),
         ]
