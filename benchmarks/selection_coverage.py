@@ -120,7 +120,7 @@ def selection_line(make, replicates, scores_only=False):
         truth, interval = case.refit_risk[int(chosen.best)], chosen.interval
         holds = str(case.refit_risk.argmin()) in chosen.confidence_set
         corrected = np.nan if scores_only else chosen.corrected_estimate
-        covers = interval.low <= truth <= interval.high
+        covers = interval is not None and interval.low <= truth <= interval.high
         records.append([holds, len(chosen.confidence_set), chosen.estimate - truth, corrected - truth, covers])
     holds, size, raw, corrected, covers = np.mean(records, axis=0)
     removed = "-" if scores_only or raw > -0.01 else f"{1 - corrected / raw:.0%}"

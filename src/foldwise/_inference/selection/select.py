@@ -57,7 +57,7 @@ def _what_is_lost(lineup: Lineup) -> list[Diagnostic]:
         return []
     message = (
         "With fold scores alone, the winner's luck cannot be removed, so its score is too good, and fewer "
-        "candidates can be ruled out. Save each row's prediction, or pass the fitted search to evaluate."
+        "candidates can be ruled out. Save each row's prediction, or evaluate the search with a built-in metric."
     )
     unpaired = "A mean and SD cannot be paired, so each pair is given the largest variance possible. Give fold scores."
     return [Diagnostic("scores-only", message), *([Diagnostic("unpaired", unpaired)] if lineup.is_unpaired else [])]
