@@ -38,7 +38,9 @@ def test_a_binomial_one_is_evaluated_as_a_classifier():
     model = make_pipeline(StandardScaler(), fw.ElasticNetPathCV(family="binomial", cv=3))
     run = fw.evaluate(model, X, y, metric=["roc_auc", "brier"], cv=3)
     assert fw.interval(run).low > 0.6
-    assert model.fit(X, y).predict_proba(X)[:, 1] == close(fw.elastic_net_path(X, y, family="binomial", cv=3).predict(X), 1e-8)
+    assert model.fit(X, y).predict_proba(X)[:, 1] == close(
+        fw.elastic_net_path(X, y, family="binomial", cv=3).predict(X), 1e-8
+    )
 
 
 def test_a_rate_weighted_by_exposure_is_the_model_with_an_offset():

@@ -39,7 +39,7 @@ def _encoded(column: pl.Series) -> list[pl.Series]:
         )
     # Of two categories one column says all; of more, none is the baseline that the others are shrunk to.
     kept = categories[1:] if len(categories) == 2 else categories
-    return [(text == category).cast(pl.Float64).alias(f"{column.name}={category}") for category in kept]
+    return [(text == category).alias(f"{column.name}={category}") for category in kept]
 
 
 def _grid(lambdas: str) -> list[float]:

@@ -1,5 +1,6 @@
 """Data in, a cross-validated elastic-net path out."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
@@ -23,7 +24,15 @@ from foldwise._path.final import FinalModel
 from foldwise._path.from_moments import Moments
 from foldwise._path.from_rows import FromRows
 from foldwise._path.grid import automatic_grid, model_names, useful_length
-from foldwise._path.problem import Problem, check_family, check_features, check_lambdas, check_problem, column_names
+from foldwise._path.problem import (
+    Problem,
+    check_family,
+    check_features,
+    check_lambdas,
+    check_problem,
+    check_target,
+    column_names,
+)
 from foldwise._path.training import Training
 from foldwise._plan import Plan
 from foldwise._provenance import provenance
@@ -83,6 +92,7 @@ def elastic_net_path(
     grid = None if lambdas is None else check_lambdas(lambdas)
     with one_thread("blas"):  # rounding must not depend on the number of threads
         matrix = check_features(X)
+        y = check_target(y, likelihood, matrix.shape[0])
         data = check_data(matrix, y, classify=likelihood is BINOMIAL, groups=groups, sample_weight=sample_weight)
         problem = check_problem(matrix, data.rows, likelihood, offset, l1_ratio, standardize)
         metrics = _metrics(metric, likelihood, data.rows)
@@ -165,21 +175,27 @@ def _training_sets(problem: Problem, plan: Plan) -> tuple[Training, Callable[[Ar
 
 
 def _tolerance(problem: Problem) -> float:
-    """Of the linear predictor. Where more digits cost next to nothing, take them."""
+    """The error allowed in a fold's linear predictor. For a gaussian y it is relative to the residuals."""
     rows, columns = problem.X.shape
-    is_cheap = rows * columns <= _SMALL_CELLS or (problem.family is GAUSSIAN and columns <= _FEW_COLUMNS)
-    return 1e-9 if is_cheap else 1e-4 if problem.family is GAUSSIAN else 1e-5
+    if rows * columns <= _SMALL_CELLS or (problem.family is GAUSSIAN and columns <= _FEW_COLUMNS):
+        return 1e-9  # here more digits cost next to nothing
+    if 2 * columns > rows:
+        return 1e-7  # the training rows hardly show an error that the test rows do
+    if problem.family is GAUSSIAN:
+        return 1e-4
+    return 1e-5 / math.sqrt(max(1.0, problem.y.mean()))  # large counts have little noise to hide an error in
 
 
 def _out_of_fold(
     problem: Problem, training: Callable[[Array], Training], plan: Plan, lambdas: Array, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """Predictions with a row for each cell and a column for each penalty, and where every fit converged."""
+    tolerance = _tolerance(problem)
     predictions, has_offset = np.empty((plan.n_cells, len(lambdas))), problem.offset.any()
 
     def fit(splits: tuple[int, int]) -> Array:
         try:
-            solution = training(plan.train_rows(splits[0])).solve(lambdas, _tolerance(problem))
+            solution = training(plan.train_rows(splits[0])).solve(lambdas, tolerance)
         except FoldwiseError as error:
             raise FoldwiseError(f"Cannot fit {plan.name_split(splits[0])}. {error}") from error
         for split in set(splits):

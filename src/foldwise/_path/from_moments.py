@@ -37,7 +37,9 @@ class FromMoments(Training):
     def solve(self, lambdas: Array, tolerance: float, start: Array | None = None) -> Solution:
         l1, l2 = lambdas * self.l1_ratio, lambdas * self.l2_ratio
         start = None if start is None else self._scaled(start[1:])
-        slopes, converged = solve_gram(self.gram, self.moment, l1, l2, tolerance=tolerance, start=start, y_variance=self.y_variance)
+        slopes, converged = solve_gram(
+            self.gram, self.moment, l1, l2, tolerance=tolerance, start=start, y_variance=self.y_variance
+        )
         slopes *= self.shrink
         return Solution(self.centre[-1] - slopes @ self.centre[:-1], np.arange(len(self.shrink)), slopes, converged)
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from foldwise._errors import FoldwiseError, listing, unknown
-from foldwise._inputs import as_array, finite, numbers, vector
+from foldwise._inputs import as_array, encode, finite, numbers, vector
 from foldwise._rows import Rows
 from foldwise._solvers.families import BINOMIAL, FAMILIES, POISSON, Family, Response
 from foldwise._types import Array
@@ -49,17 +49,28 @@ def check_family(name: Any) -> Family:
     return FAMILIES[name]
 
 
+def check_target(y: Any, family: Family, count: int) -> Array:
+    """Refuse the wrong kind of y here, where the remedy is another family."""
+    values = vector(y, "y", count)
+    if family is BINOMIAL and len(labels := encode(values, "y")[0]) > 2:
+        raise FoldwiseError(
+            f"The binomial family needs two classes, but y holds {len(labels):,}: {listing(labels, 5)}. "
+            "Recode y as one class against the rest, or choose another family."
+        )
+    if family is not BINOMIAL and isinstance(values[0], str):
+        raise FoldwiseError(
+            f"The {family.name} family needs numbers, but y holds text such as {str(values[0])!r}. "
+            "For two classes, use family='binomial'."
+        )
+    return values
+
+
 def check_problem(X: Any, rows: Rows, family: Family, offset: Any, l1_ratio: Any, standardize: Any) -> Problem:
     assert rows.y is not None
     if not isinstance(l1_ratio, Real) or not 0 <= float(l1_ratio) <= 1:
         raise FoldwiseError(f"l1_ratio must be a number from 0 (ridge) to 1 (lasso); got {l1_ratio!r}.")
     if not isinstance(standardize, bool | np.bool_):
         raise FoldwiseError(f"standardize must be True or False; got {standardize!r}.")
-    if rows.classes is not None and len(rows.classes) > 2:
-        raise FoldwiseError(
-            f"The binomial family needs two classes, but y holds {len(rows.classes):,}: {listing(rows.classes, 5)}. "
-            "Recode y as one class against the rest, or choose another family."
-        )
     if family is POISSON and rows.y.min() < 0:
         raise FoldwiseError(
             f"The poisson family needs counts, but y is negative at position {rows.y.argmin()} (counting from 0): "
@@ -106,7 +117,10 @@ def _frame_values(X: Any) -> Array:
             raise FoldwiseError(
                 f"Column {name!r} of X holds {kind} values, not numbers. Encode it, as OneHotEncoder does, or drop it."
             )
-    return np.asarray(frame.to_numpy())
+    try:
+        return np.asarray(frame.select(nw.all().cast(nw.Float64)).to_numpy())
+    except (TypeError, ValueError) as error:
+        raise FoldwiseError(f"X must hold numbers only ({error}). Correct that entry.") from error
 
 
 def check_features(X: Any) -> Any:
@@ -121,6 +135,8 @@ def check_features(X: Any) -> Any:
             f"X must be a table with at least one row and one column; got shape {matrix.shape}. "
             "For a single feature, pass X.reshape(-1, 1)."
         )
+    if matrix.dtype.kind == "c":
+        raise FoldwiseError("X holds complex numbers. Give their real and imaginary parts as columns.")
     if matrix.dtype not in (np.float32, np.float64):
         matrix = finite(matrix, "X")
     values = matrix.data if sparse.issparse(matrix) else matrix.ravel("K")

@@ -132,9 +132,10 @@ class ElasticNetPath(Result):
         return blocks
 
     def _body(self) -> list[Block]:
-        kind = {1: "Lasso", 0: "Ridge"}.get(self.l1_ratio, f"Elastic-net (l1_ratio {self.l1_ratio:g})")  # type: ignore[call-overload]
+        kind = {1.0: "Lasso", 0.0: "Ridge"}.get(self.l1_ratio, f"Elastic-net (l1_ratio {self.l1_ratio:g})")
         rows, metric = self.run.rows, self.run.metrics[0]
         about = f", probability of {rows.classes[-1]!r}" if rows is not None and rows.classes else ""
+        grid = counted(len(self.lambdas), "lambda")
         choices = [self._choice("lambda_min", self.lambda_min), self._choice("lambda_1se", self.lambda_1se)]
         return [
             Text(
@@ -142,9 +143,7 @@ class ElasticNetPath(Result):
                 f"the one-SE rule picks {number(self.lambda_1se)}.",
                 "answer",
             ),
-            Text(
-                f"{kind} path ({self.family}{about}) over {counted(len(self.lambdas), 'lambda')}: {self.run.describe()}."
-            ),
+            Text(f"{kind} path ({self.family}{about}) over {grid}: {self.run.describe()}."),
             Table(["choice", "lambda", self.metric, "naive SE", "nonzero"], choices),
             *self._coefficient_blocks(),
             Text(

@@ -20,20 +20,11 @@ def descend_columns(
     `columns` is a CSR matrix with a row for each coefficient. The first is the intercept's, which is solved
     along with every other, as if the columns were centred.
     """
-    total = curvatures.sum()
-    means = columns @ curvatures / total
-    spreads = columns.power(2) @ curvatures - total * means**2
-    spreads[0] = 0
-    layout = (columns.data, columns.indices, columns.indptr)
+    total, layout = curvatures.sum(), (columns.data, columns.indices, columns.indptr)
+    means, spreads = np.zeros(len(start)), np.zeros(len(start))
+    _measure(*layout, curvatures, total, means, spreads)
     beta, residuals = start.copy(), residuals.copy()
     trail, converged = np.empty((_SWEEPS_PER_ROUND + 1, len(beta))), False
-
-    def objective(beta: Array, residuals: Array) -> float:
-        change = beta - start
-        smooth = -change @ (first_slope + columns @ residuals - means * residuals.sum()) / 2
-        return float(smooth + l1 * np.abs(beta[1:]).sum() + l2 * beta[1:] @ beta[1:] / 2)
-
-    first_slope = columns @ residuals - means * residuals.sum()
     for _ in range(_MOST_ROUNDS):
         _sweeps(*layout, curvatures, residuals, means, spreads, beta, l1, l2, trail)
         steps = np.diff(trail, axis=0)
@@ -44,11 +35,32 @@ def descend_columns(
         mix = np.linalg.solve(products + 1e-12 * products.trace() * np.eye(len(steps)), np.ones(len(steps)))
         leap = mix @ trail[1:] / mix.sum()
         leap[1:] *= leap[1:] * beta[1:] > 0
-        after = residuals - curvatures * ((leap - beta) @ columns)
-        if objective(leap, after) < objective(beta, residuals):
-            beta, residuals = leap, after
+        change = (leap - beta) @ columns
+        centred = change - curvatures @ change / total
+        gain = centred @ (residuals - curvatures * centred / 2)
+        if gain > penalty(leap, l1, l2) - penalty(beta, l1, l2):
+            beta, residuals = leap, residuals - curvatures * change
     beta[0] += residuals.sum() / total
     return beta, converged
+
+
+def penalty(beta: Array, l1: float, l2: float) -> float:
+    """On all the coefficients but the first."""
+    return float(l1 * np.abs(beta[1:]).sum() + l2 * beta[1:] @ beta[1:] / 2)
+
+
+@compiled
+def _measure(
+    values: Array, rows: Array, starts: Array, curvatures: Array, total: float, means: Array, spreads: Array
+) -> None:
+    """The weighted mean and centred sum of squares of each column but the intercept's."""
+    for j in range(1, len(means)):
+        first = second = 0.0
+        for at in range(unsigned(starts[j]), unsigned(starts[j + 1])):
+            weighted = values[at] * curvatures[unsigned(rows[at])]
+            first += weighted
+            second += weighted * values[at]
+        means[j], spreads[j] = first / total, second - first * first / total
 
 
 @compiled

@@ -39,7 +39,7 @@ def solve_gram(
     spread = np.sqrt(gram.diagonal().clip(0))
     scale = np.divide(np.abs(moment), spread, out=np.zeros(len(moment)), where=spread > 0).max(initial=0)
     beta = np.zeros(len(moment)) if start is None else np.array(start, np.float64)
-    path, converged = np.empty((len(l1), len(moment))), np.empty(len(l1), bool)
+    path, converged = np.zeros((len(l1), len(moment))), np.zeros(len(l1), bool)
     variance, least = (0.0, scale**2) if y_variance is None else (float(y_variance), 1e-4 * scale**2)
     _follow(gram, moment, beta, moment - gram @ beta, l1, l2, float(tolerance), variance, least, path, converged)
     return path, converged

@@ -15,7 +15,14 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 @compiled
 def slope_at(
-    columns: Array, y: Array, weights: Array, offset: Array, binomial: bool, beta: Array, slope: Array, curvatures: Array
+    columns: Array,
+    y: Array,
+    weights: Array,
+    offset: Array,
+    binomial: bool,
+    beta: Array,
+    slope: Array,
+    curvatures: Array,
 ) -> None:
     """Fill in the `slope` along each column, and each row's weight in the Hessian."""
     size, rows = columns.shape

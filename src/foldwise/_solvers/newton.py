@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from foldwise._solvers.column_descent import descend_columns
+from foldwise._solvers.column_descent import descend_columns, penalty
 from foldwise._solvers.families import BINOMIAL, GAUSSIAN, Response
 from foldwise._solvers.gram_descent import descend, extrapolation, solve_gram
 from foldwise._solvers.tracking import track
@@ -18,7 +18,7 @@ from foldwise._types import Array
 
 _MOST_STEPS = 60
 _MOST_HALVINGS = 60
-_FINEST_BY_COLUMN = 1e-7  # with no exact solve to finish, more digits cost too many sweeps
+_TOLERANCES_BY_COLUMN = (1e-7, 1e-5)  # with no exact solve to finish, each digit costs many sweeps
 
 
 def solve_columns(
@@ -67,10 +67,10 @@ def damped_newton(
     """One penalty, from any start: each step is halved until the objective falls."""
 
     def objective(beta: Array, linear: Array) -> float:
-        return float(response.deviance(linear) / 2 + l1 * np.abs(beta[1:]).sum() + l2 * beta[1:] @ beta[1:] / 2)
+        return float(response.deviance(linear)) / 2 + penalty(beta, l1, l2)
 
     if sparse.issparse(columns):
-        tolerance = max(tolerance, _FINEST_BY_COLUMN)
+        tolerance = float(np.clip(100 * tolerance, *_TOLERANCES_BY_COLUMN))
     if response.family is GAUSSIAN:  # here the predictor has the units of y
         tolerance *= float(np.std(response.y - response.offset))
     linear = beta @ columns

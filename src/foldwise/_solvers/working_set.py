@@ -11,7 +11,7 @@ from foldwise._solvers.newton import solve_columns
 from foldwise._types import Array
 
 LARGEST_GRAM = 2500
-_MOST_CELLS_MADE_DENSE = 2**21
+_MOST_CELLS_MADE_DENSE = 2**19
 _PENALTIES_AT_ONCE = 10
 _FEWEST_CANDIDATES = 100
 
@@ -21,8 +21,10 @@ def solve_path(
 ) -> tuple[Array, Array, Array]:
     """As `solve_columns`, but first returns the columns that were used. The others have zeros throughout."""
     if len(start) <= _FEWEST_CANDIDATES or not l1.all():
-        used = np.arange(len(start))
-        return used, *solve_columns(_in_best_form(columns), response, l1, l2, start, tolerance)
+        used, block = np.arange(len(start)), _in_best_form(columns) if sparse.issparse(columns) else columns
+        if not l1.any() and not sparse.issparse(block) and len(start) > block.shape[1]:
+            return used, *_wide_ridge(block, response, l2, start, tolerance)
+        return used, *solve_columns(_in_best_form(block), response, l1, l2, start, tolerance)
     pieces = list(_pieces(columns, response, l1, l2, start, tolerance))
     used = np.unique(np.concatenate([working for working, _, _ in pieces]))
     path, k = np.zeros((len(l1), len(used))), 0
@@ -30,6 +32,16 @@ def solve_path(
         path[k : k + len(piece), np.searchsorted(used, working)] = piece
         k += len(piece)
     return used, path, np.concatenate([converged for _, _, converged in pieces])
+
+
+def _wide_ridge(columns: Array, response: Response, l2: Array, start: Array, tolerance: float) -> tuple[Array, Array]:
+    """A ridge fit does not change under rotation, so it needs no more columns than there are rows."""
+    rotation, lengths, directions = np.linalg.svd(columns[1:], full_matrices=False)
+    kept = lengths > 1e-12 * lengths[0]
+    rotation, few = rotation[:, kept], np.vstack([columns[0], lengths[kept, None] * directions[kept]])
+    start = np.append(start[0], start[1:] @ rotation)
+    path, converged = solve_columns(_in_best_form(few), response, np.zeros(len(l2)), l2, start, tolerance)
+    return np.column_stack([path[:, 0], path[:, 1:] @ rotation.T]), converged
 
 
 def _in_best_form(columns: Any) -> Any:
