@@ -1,12 +1,12 @@
 """foldwise evaluate"""
 
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 import foldwise as fw
-from foldwise._cli.data import NO_DATA, Data, Table
+from foldwise._cli.data import NO_DATA, Data
 from foldwise._cli.design import USUAL_FOLDS, Folds
 from foldwise._cli.inference import AUTOMATIC, Inference
 from foldwise._cli.output import PLAIN, Output, write
@@ -17,37 +17,6 @@ from foldwise._inputs import check_level
 
 if TYPE_CHECKING:
     from foldwise._run import Run
-
-
-def _is_classification(table: Table, task: str | None, own: dict[str, Any], metric: list[str] | None) -> bool:
-    from foldwise._engine.estimators import are_classifiers
-    from foldwise._metrics.table import find
-
-    if task is not None:
-        return task == "classification"
-    if own:
-        return are_classifiers(own, table.has_classes)
-    if metric and (found := find(metric[0])):
-        return found.needs != "value"
-    return table.has_classes and "exposure" not in table.roles
-
-
-def _models(table: Table, names: list[str] | None, task: str | None, metric: list[str] | None) -> tuple[Any, Any]:
-    """The models by name, and the features as they get them."""
-    from foldwise._cli.models import own_models, prepared, ready_model
-
-    own = own_models(names or [])
-    classify = _is_classification(table, task, own, metric)
-    names = names or [
-        "logistic" if classify else "poisson" if "exposure" in table.roles else "ridge",
-        "forest",
-    ]
-    ready = [name for name in names if ":" not in name]
-    features = prepared(table.features) if ready else table.features
-    models = own | {name: ready_model(name, features, classify) for name in ready}
-    if len(models) < len(names):
-        raise FoldwiseError("A model is named twice. Give each --model once.")
-    return {label: models[label] for label in (name.rpartition("=")[0] or name for name in names)}, features
 
 
 def _show_comparison(run: "Run", inference: Inference, margin: float | None) -> None:
@@ -124,6 +93,7 @@ def evaluate(
     save
         Save the run to this file, by custom NAME.foldwise.
     """
+    from foldwise._cli.models import chosen_models
     from foldwise._engine.cluster import connected
     from foldwise._inference.choose import find_method
 
@@ -133,7 +103,7 @@ def evaluate(
     table = data.load(file, keep=("by",), time=time, exposure=exposure, by=by)
     if save is not None:
         check_writable(save, unless=[file])
-    models, features = _models(table, model, task, metric)
+    models, features = chosen_models(table, model, task, metric)
     roles = dict(table.roles)
     subgroups = roles.pop("by", None)
     with nullcontext() if scheduler is None else connected(scheduler):

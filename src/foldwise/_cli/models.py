@@ -13,7 +13,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from foldwise._cli.data import Table
+from foldwise._engine.estimators import are_classifiers
 from foldwise._errors import FoldwiseError, unknown
+from foldwise._metrics.table import find
 
 _MOST_CATEGORIES = 50
 _PENALTIES = [10.0**power for power in range(-3, 5)]
@@ -36,7 +39,7 @@ _READY: dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]] = {
 }
 
 
-def prepared(features: pl.DataFrame) -> pl.DataFrame:
+def _prepared(features: pl.DataFrame) -> pl.DataFrame:
     """Dates and flags as numbers, and missing text as a category. Nothing here is learned from the data."""
 
     def usable(column: pl.Series) -> pl.Series:
@@ -77,13 +80,13 @@ def _own(reference: str) -> Any:
         ) from error
 
 
-def own_models(names: list[str]) -> dict[str, Any]:
+def _own_models(names: list[str]) -> dict[str, Any]:
     """Those given as `package.module:object` or `NAME=package.module:object`."""
     references = (name.rpartition("=") for name in names if ":" in name)
     return {label or reference: _own(reference) for label, _, reference in references}
 
 
-def ready_model(name: str, features: pl.DataFrame, classify: bool) -> Any:
+def _ready_model(name: str, features: pl.DataFrame, classify: bool) -> Any:
     if name not in _READY:
         raise FoldwiseError(f"{unknown('model', name, _READY)} For your own, write package.module:object.")
     make = _READY[name][classify]
@@ -91,3 +94,29 @@ def ready_model(name: str, features: pl.DataFrame, classify: bool) -> Any:
         task, other = ("classification", "regression") if classify else ("regression", "classification")
         raise FoldwiseError(f"{name!r} is no model for {task}. Choose another, or pass --task {other}.")
     return make_pipeline(_preparation(features), make())
+
+
+def _is_classification(table: Table, task: str | None, own: dict[str, Any], metric: list[str] | None) -> bool:
+    if task is not None:
+        return task == "classification"
+    if own:
+        return are_classifiers(own, table.has_classes)
+    if metric and (found := find(metric[0])):
+        return found.needs != "value"
+    return table.has_classes and "exposure" not in table.roles
+
+
+def chosen_models(table: Table, names: list[str] | None, task: str | None, metric: list[str] | None) -> tuple[Any, Any]:
+    """The models by name, and the features as they get them."""
+    own = _own_models(names or [])
+    classify = _is_classification(table, task, own, metric)
+    names = names or [
+        "logistic" if classify else "poisson" if "exposure" in table.roles else "ridge",
+        "forest",
+    ]
+    ready = [name for name in names if ":" not in name]
+    features = _prepared(table.features) if ready else table.features
+    models = own | {name: _ready_model(name, features, classify) for name in ready}
+    if len(models) < len(names):
+        raise FoldwiseError("A model is named twice. Give each --model once.")
+    return {label: models[label] for label in (name.rpartition("=")[0] or name for name in names)}, features

@@ -7,17 +7,18 @@ from cyclopts import Parameter
 import foldwise as fw
 from foldwise._cli.data import NO_DATA, Data
 from foldwise._cli.design import USUAL_FOLDS, Folds
-from foldwise._cli.evaluate import _models
 from foldwise._cli.output import PLAIN, Output
 from foldwise._errors import FoldwiseError
 
 
 def _own(file: str | None, data: Data, model: list[str] | None, task: str | None, metric: str | None) -> dict[str, Any]:
     """The arguments that make a table the population."""
+    from foldwise._cli.models import chosen_models
+
     if data.weights is not None:
         raise FoldwiseError("simulate draws every row with the same chance. Leave out --weights.")
     table = data.load(file)
-    models, features = _models(table, model, task, [metric] if metric else None)
+    models, features = chosen_models(table, model, task, [metric] if metric else None)
     if model is None:
         models = dict([next(iter(models.items()))])
     return {"models": models, "population": (features, table.target, table.roles.get("groups"))}

@@ -1,11 +1,11 @@
 """Fitting on a Dask cluster."""
 
+import pickle
 import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from textwrap import shorten
 from typing import Any
 
 from joblib import parallel_config
@@ -39,10 +39,6 @@ def connected(address: str) -> Iterator[None]:
         yield
 
 
-def _hold(work: Work) -> Work:
-    return work
-
-
 def run_on_cluster(work: Work, agenda: Agenda, backend: Any) -> None:
     """Submits to the client of joblib's Dask backend.
 
@@ -51,33 +47,47 @@ def run_on_cluster(work: Work, agenda: Agenda, backend: Any) -> None:
     """
     from distributed import KilledWorker
 
+    client, options = backend.client, backend.submit_kwargs | {"pure": False}
+    if client.status != "running":
+        raise FoldwiseError("The Dask client has no scheduler any more. Connect a new one.")
     try:
         backend.effective_n_jobs(-1)  # waits for a first worker
     except TimeoutError as error:
         raise FoldwiseError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.") from error
-    except (OSError, RuntimeError) as error:
-        raise FoldwiseError(f"Cannot reach the Dask scheduler ({error}). Connect a new Client.") from error
     try:
-        _submit_all(work, agenda, backend.client, backend.submit_kwargs | {"pure": False})
+        _submit_all(_send(work, client, options), agenda, client, options)
     except KilledWorker as error:
         raise FoldwiseError(
             f"One fit ended several Dask workers in turn. Give them more memory, and read their logs. {_RESUME}"
         ) from error
-    except (OSError, CancelledError) as error:
-        raise FoldwiseError(f"The Dask scheduler was lost ({error}). Start it again. {_RESUME}") from error
-    except (ImportError, RuntimeError, TypeError) as error:
-        raise FoldwiseError(
-            f"The work cannot be sent to the Dask cluster ({shorten(str(error), 200)}). The models must "
-            "survive pickling, and the scheduler and every worker need foldwise and the models' own packages."
-        ) from error
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, OSError | CancelledError):
+            raise
+        raise FoldwiseError(f"The Dask scheduler was lost. Start it again. {_RESUME}") from error
 
 
-def _submit_all(work: Work, agenda: Agenda, client: Any, options: dict[str, Any]) -> None:
-    from distributed import as_completed
+def _send(work: Work, client: Any, options: dict[str, Any]) -> Any:
+    """As bytes: a worker that cannot unpickle a task's own arguments restarts for ever and reports nothing."""
+    from distributed.protocol.pickle import dumps
 
+    try:
+        payload = dumps(work)
+    except (pickle.PicklingError, TypeError) as error:
+        raise FoldwiseError(f"The models cannot be sent to the cluster ({error}). Remove that part.") from error
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        held = client.submit(_hold, work, **options)
+        held = client.submit(pickle.loads, payload, **options)
+    if error_there := held.exception():
+        raise FoldwiseError(
+            f"A Dask worker cannot load the work ({type(error_there).__name__}: {error_there}). "
+            "Install foldwise and the models' packages on every worker, in the versions used here."
+        ) from error_there
+    return held
+
+
+def _submit_all(held: Any, agenda: Agenda, client: Any, options: dict[str, Any]) -> None:
+    from distributed import as_completed
+
     arrivals = as_completed(loop=client.loop)
     sent: set[Any] = set()
     threads, recount = 1, 0.0

@@ -25,7 +25,11 @@ def _contents(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         if value.dtype.hasobject:
             return value.tolist()
-        return str(value.dtype), value.shape, hashlib.sha256(np.ascontiguousarray(value).ravel().view("u1")).digest()
+        return (
+            str(value.dtype),
+            value.shape,
+            hashlib.sha256(np.ascontiguousarray(value).ravel().view("u1").data).digest(),
+        )
     if sparse.issparse(value):
         cells = value.tocoo(copy=True)
         cells.sum_duplicates()

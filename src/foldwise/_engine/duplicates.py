@@ -1,5 +1,6 @@
 """Finding rows that are copies of each other, which put test rows into training sets."""
 
+from itertools import pairwise
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -43,11 +44,16 @@ def _fingerprints(matrix: Array, y: Array) -> Array:
     return _fingerprints(np.nan_to_num(matrix, nan=np.pi, posinf=np.pi**2, neginf=-np.pi).clip(-1e150, 1e150), y)
 
 
-def _chance_of_a_match(matrix: Array) -> float:
+def _chance_of_a_match(X: Any, y: Array) -> float:
     """That two distinct rows are equal, if columns were independent. Coarse columns match by chance."""
-    chance, count = 1.0, len(matrix)
-    for column in matrix.T:
-        counts = np.unique(column, return_counts=True)[1]
+    if sparse.issparse(X):
+        X = X.tocsc()
+        columns = [X.data[start:stop] for start, stop in pairwise(X.indptr.tolist()) if stop > start]
+    else:
+        columns = list(X.T)
+    chance, count = 1.0, len(y)
+    for column in [*columns, y]:
+        counts = np.append(np.unique(column, return_counts=True)[1], count - len(column))  # the zeros not stored
         chance *= (counts @ (counts - 1.0) + 1) / (count * (count - 1) + 1)
     return chance
 
@@ -76,8 +82,8 @@ def duplicated_rows(data: Dataset) -> tuple[Diagnostic, ...]:
     if copies < max(2, _NOTABLE_SHARE * count):
         return ()
     originals = np.flatnonzero(original == positions)[:_SAMPLED_ROWS]
-    by_chance = count**2 / 2 * _chance_of_a_match(np.column_stack([matrix[originals], y[originals]]))
-    if not sparse.issparse(data.X) and by_chance > 0.05 * copies:
+    sampled = (data.X if sparse.issparse(data.X) else matrix)[originals]
+    if count**2 / 2 * _chance_of_a_match(sampled, y[originals]) > 0.05 * copies:
         return ()
     message = (
         f"{copies:,} of {count:,} rows are copies of other rows. If they record the same case, a model is tested on "

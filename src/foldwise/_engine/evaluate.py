@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any, Literal
 
 from sklearn.exceptions import ConvergenceWarning
@@ -22,7 +21,7 @@ from foldwise._engine.replay import is_fitted_search, replay
 from foldwise._engine.schedule import run_fits
 from foldwise._engine.scorers import choose_metrics
 from foldwise._errors import FoldwiseError, FoldwiseWarning, unknown
-from foldwise._inputs import check_seed, vector
+from foldwise._inputs import check_jobs, check_seed, vector
 from foldwise._provenance import provenance
 from foldwise._run import Evidence, Run
 from foldwise._view import with_metrics_checked
@@ -125,8 +124,7 @@ def evaluate(
 def _check_settings(on_failure: str, n_jobs: object, fast: object) -> None:
     if on_failure not in ("raise", "drop"):
         raise unknown("on_failure", on_failure, ["raise", "drop"])
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise FoldwiseError(f"n_jobs is a number of workers, or -1 for every core; got {n_jobs!r}.")
+    check_jobs(n_jobs)
     if fast not in (True, False):
         raise FoldwiseError(f"fast is True or False; got {fast!r}.")
 

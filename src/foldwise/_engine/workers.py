@@ -9,8 +9,9 @@ import os
 import pickle
 import sys
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
 from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
@@ -23,7 +24,7 @@ _WORTH_A_WORKER = 1.0  # seconds of work left
 _GLANCE_SECONDS = 0.05
 _IDLE_SECONDS = 60  # a worker waits this long for the next call, or outlives a killed parent
 
-_idle: list[Any] = []  # executors of one process each
+_idle: defaultdict[int, list[Any]] = defaultdict(list)  # by owner: a forked child cannot use its parent's
 _held: Work | None = None  # in a worker
 
 
@@ -41,6 +42,15 @@ def _hold(work: Work | None) -> None:
 def _run_held(task: Task) -> Batch:
     assert _held is not None
     return run_on_worker(_held, task)
+
+
+def _executor() -> Any:
+    """One worker process: an idle one, unless it has died meanwhile, or else a new one."""
+    with suppress(IndexError, RuntimeError):
+        executor = _idle[os.getpid()].pop()
+        executor.submit(_follow, sys.path, os.getcwd()).result()
+        return executor
+    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env={"OMP_NUM_THREADS": "1"})
 
 
 class _Feeder(threading.Thread):
@@ -64,12 +74,7 @@ class _Feeder(threading.Thread):
                 return
 
     def _feed(self) -> None:
-        try:
-            executor = _idle.pop()
-        except IndexError:
-            executor = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env={"OMP_NUM_THREADS": "1"})
-        self._executor = executor
-        executor.submit(_follow, sys.path, os.getcwd()).result()
+        executor = self._executor = _executor()
         executor.submit(_hold, self._work).result()
         self.has_tasks = True
         sent: deque[Future[Batch]] = deque()
@@ -82,7 +87,7 @@ class _Feeder(threading.Thread):
             self._agenda.finish(sent.popleft().result())
         executor.submit(_hold, None).result()
         self._executor = None
-        _idle.append(executor)
+        _idle[os.getpid()].append(executor)
 
     def kill(self) -> None:
         executor, self._executor = self._executor, None

@@ -92,7 +92,7 @@ class _Logistic(Solver):
                 coefficients[:] = anchor.coefficients
                 if not penalty.l1:
                     sure = self._descend_together(training, anchor, penalty.l2 / units**2, coefficients)
-                for line in np.flatnonzero(sound & ~sure):
+                for line in np.flatnonzero(sound & ~sure).tolist():
                     found = newton(self.matrix, training.row_weights(line), units[line], penalty, anchor.coefficients)
                     if found is not None:
                         coefficients[line], sure[line] = found, True

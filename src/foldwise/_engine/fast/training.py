@@ -67,7 +67,7 @@ class Training:
         squares = self.grams.diagonal(axis1=1, axis2=2).copy()
         if matrix.intercept:
             squares[:, 1:] -= self.grams[:, 0, 1:] ** 2 / squares[:, :1]
-        sound: Array = (squares > _LEAST_SHARE * matrix.total.diagonal()).all(axis=1)
+        sound = np.asarray((squares > _LEAST_SHARE * matrix.total.diagonal()).all(axis=1))
         if scaled:
             count = self._plain[0]
             # StandardScaler takes a column for constant below a quarter of this, and does not scale it.

@@ -1,0 +1,76 @@
+"""The general path beside `cross_validate`, and a slow forest on one core and on two.
+
+Our overhead is the time of `evaluate` less that of a bare loop, which only fits and predicts on rows that
+are already cut. For a slow model it is lost in the noise of the clock: read it from the quick ones.
+"""
+
+import time
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_validate
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+from workloads import best_of, classification, print_table, regression
+
+import foldwise as fw
+
+FOREST_SECONDS = 12
+
+
+def beside_cross_validate(name, model, X, y, rounds=7):
+    splits = list(fw.evaluate(model, X, y, fast=False).splits())
+    cut = [(clone(model), X.take(train, axis=0), y[train], X.take(test, axis=0)) for train, test in splits]
+    scoring = "accuracy" if is_classifier(model) else "neg_mean_squared_error"
+    calls = [
+        lambda: fw.evaluate(model, X, y, fast=False),
+        lambda: cross_validate(model, X, y, cv=splits, scoring=scoring),
+        lambda: [copy.fit(train, target).predict(test) for copy, train, target, test in cut],
+    ]
+    # In turn, so that a slow spell of the machine hits all three.
+    seconds = [[best_of(1, call, time.process_time)[0] for call in calls] for _ in range(rounds)]
+    ours, theirs, bare = np.min(seconds, axis=0) * 1000 / len(splits)
+    return [name, ours, theirs, ours / theirs, ours - bare]
+
+
+def forest_on_two_cores():
+    X, y = regression(1000, 20)
+    per_tree = best_of(2, lambda: RandomForestRegressor(10).fit(X[:800], y[:800]))[0] / 10
+    forest = RandomForestRegressor(round(FOREST_SECONDS / 50 / per_tree))
+    alone, reference = best_of(1, lambda: fw.evaluate(forest, X, y))
+    rows = []
+    for worker in ("new", "kept from the last call"):
+        seconds, run = best_of(1, lambda: fw.evaluate(forest, X, y, n_jobs=2))
+        same = np.array_equal(*(each.evidence["model"].responses["value"] for each in (run, reference)))
+        rows.append([worker, alone, seconds, alone / seconds, 1.7, "identical" if same else "DIFFERENT"])
+    print_table(["worker of the forest", "one core s", "n_jobs=2 s", "ratio", "target", "predictions"], rows)
+
+
+def main():
+    X, y = regression(1000, 20)
+    ridge = make_pipeline(StandardScaler(), Ridge())
+    rows = [
+        beside_cross_validate("dummy", DummyRegressor(), X, y),
+        beside_cross_validate("scaler + ridge, fast=False", ridge, X, y),
+        beside_cross_validate("the same on a pandas frame", ridge, pd.DataFrame(X).add_prefix("x"), y),
+        beside_cross_validate("tree of depth 3", DecisionTreeRegressor(max_depth=3), X, y),
+        beside_cross_validate("k-NN classifier", KNeighborsClassifier(), *classification(1000, 20)),
+        beside_cross_validate("forest of 5 trees", RandomForestRegressor(5), X, y, rounds=2),
+    ]
+    header = ["50 fits, 1,000 x 20", "foldwise ms per fit", "cross_validate ms per fit", "ratio (at most 1.1)"]
+    print_table([*header, "our overhead, ms per fit (at most 0.2)"], rows)
+    if cpu_count() > 1:
+        forest_on_two_cores()
+    else:
+        print("The forest on two cores is skipped: this machine has one.")
+
+
+if __name__ == "__main__":
+    main()
