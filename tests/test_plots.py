@@ -56,7 +56,8 @@ def test_every_kind_of_result_has_a_figure():
 def test_every_result_draws_quietly_and_fits(kind):
     result = result_of(kind)
     with warnings.catch_warnings():
-        warnings.simplefilter("error", UserWarning)
+        warnings.simplefilter("error")
+        warnings.simplefilter("ignore", DeprecationWarning)  # older matplotlib raises those of pyparsing
         ax = fw.plot(result)
         assert_fits(ax)
     assert all(code in key(ax) for code in codes(result))
