@@ -49,7 +49,7 @@ class FromMoments(Training):
 
 
 class Moments:
-    """`blocks` labels the rows by a first set of folds, whose sums serve twice: in the total and as what is left out."""
+    """`blocks` deals the rows into a first set of folds, whose sums make up the total and then serve again."""
 
     def __init__(self, problem: Problem, blocks: Array) -> None:
         self.problem, self.target = problem, problem.y - problem.offset

@@ -176,14 +176,14 @@ def _advance(factor: Array, values: Array, pull: Array, step: Array, free: int) 
     for a in range(len(values)):
         step[a] = pull[a]
     cholesky.solve(factor, step)
-    share, first = 1.0, -1
+    share, first = 1.0, len(values)
     for a in range(free, len(values)):
         if values[a] * (values[a] + share * step[a]) < 0:
             share, first = -values[a] / step[a], a
     for a in range(len(values)):
         values[a] += share * step[a]
         pull[a] *= 1 - share
-    if first >= 0:
+    if first < len(values):
         values[first] = pull[first] = 0.0
         cholesky.remove(factor, first)
-    return first >= 0
+    return first < len(values)

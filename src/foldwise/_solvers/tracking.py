@@ -37,9 +37,7 @@ def track(
     """
     size, rows = columns.shape
     beta, slope, before, anchor = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    curvatures, hessian, peaks = np.empty(rows), np.empty((size, size)), np.empty(size)
-    for j in range(size):
-        peaks[j] = _peak(columns, j)
+    curvatures, hessian, peaks = np.empty(rows), np.empty((size, size)), _peaks(columns)
     for k in range(first, len(l1)):
         _guess(path, k, k if k == first else k - 1, extrapolation(l1, l2, k), beta)
         rate = 1.0 if k == first else _staleness(hessian, peaks, beta, anchor)  # by which the steps shrink
@@ -82,12 +80,15 @@ def _guess(path: Array, k: int, last: int, reach: float, beta: Array) -> None:
 
 
 @compiled
-def _peak(columns: Array, j: int) -> float:
-    peak = 0.0
-    for i in range(columns.shape[1]):
-        if abs(columns[j, i]) > peak:
-            peak = abs(columns[j, i])
-    return peak
+def _peaks(columns: Array) -> Array:
+    peaks = np.empty(len(columns))
+    for j in range(len(columns)):
+        peak = 0.0
+        for i in range(columns.shape[1]):
+            if abs(columns[j, i]) > peak:
+                peak = abs(columns[j, i])
+        peaks[j] = peak
+    return peaks
 
 
 @compiled
