@@ -1,15 +1,16 @@
 """The general path beside `cross_validate`, and a slow forest on one core and on two.
 
-Our overhead is the time of `evaluate` less that of a bare loop, which only fits and predicts on rows that
-are already cut. For a slow model it is lost in the noise of the clock: read it from the quick ones.
+Our overhead is all the time of `evaluate` outside the model's fit and predict: checks, folds, copies and rows.
 """
 
 import time
+from functools import wraps
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from joblib import cpu_count
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
@@ -22,22 +23,45 @@ from workloads import best_of, classification, print_table, regression
 
 import foldwise as fw
 
+CLOCK = time.process_time
 FOREST_SECONDS = 12
 
 
-def beside_cross_validate(name, model, X, y, rounds=7):
-    splits = list(fw.evaluate(model, X, y, fast=False).splits())
-    cut = [(clone(model), X.take(train, axis=0), y[train], X.take(test, axis=0)) for train, test in splits]
-    scoring = "accuracy" if is_classifier(model) else "neg_mean_squared_error"
-    calls = [
-        lambda: fw.evaluate(model, X, y, fast=False),
-        lambda: cross_validate(model, X, y, cv=splits, scoring=scoring),
-        lambda: [copy.fit(train, target).predict(test) for copy, train, target, test in cut],
+def seconds_outside(model, call):
+    """The time of `call` less that spent in the model's own fit and predict."""
+    inside = []
+
+    def timed(method):
+        @wraps(method)
+        def timed_method(*arguments, **options):
+            started = CLOCK()
+            result = method(*arguments, **options)
+            inside.append(CLOCK() - started)
+            return result
+
+        return timed_method
+
+    kind, names = type(model), ["fit", "predict_proba" if is_classifier(model) else "predict"]
+    with patch.multiple(kind, **{name: timed(getattr(kind, name)) for name in names}):
+        started = CLOCK()
+        call()
+        return CLOCK() - started - sum(inside)
+
+
+def beside_cross_validate(name, model, X, y, rounds=5):
+    def ours():
+        return fw.evaluate(model, X, y, fast=False)
+
+    def theirs():
+        cross_validate(model, X, y, cv=splits, scoring="accuracy" if is_classifier(model) else "neg_mean_squared_error")
+
+    splits = list(ours().splits())
+    # In turn, so that a slow spell of the machine hits both.
+    seconds = [
+        [best_of(1, ours, CLOCK)[0], best_of(1, theirs, CLOCK)[0], seconds_outside(model, ours)] for _ in range(rounds)
     ]
-    # In turn, so that a slow spell of the machine hits all three.
-    seconds = [[best_of(1, call, time.process_time)[0] for call in calls] for _ in range(rounds)]
-    ours, theirs, bare = np.min(seconds, axis=0) * 1000 / len(splits)
-    return [name, ours, theirs, ours / theirs, ours - bare]
+    our_time, their_time, overhead = np.min(seconds, axis=0) * 1000 / len(splits)
+    return [name, our_time, their_time, our_time / their_time, overhead]
 
 
 def forest_on_two_cores():

@@ -241,6 +241,16 @@ def test_a_loose_tolerance_is_scored_as_it_is(model):
     assert "stops short" in route(both_ways(model, X, y, 0))["reason"]
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_the_one_fold_that_does_not_converge_is_found():
+    X, y = regression(N)
+    X[:, 1] = X[:, 0]
+    X[0, 1] += 5  # wherever this row trains, the two columns are not copies
+    y[0] += 100  # and the coefficients are the largest
+    run = both_ways(ElasticNet(1e-4, tol=1e-12), X, y, 0)
+    assert "not-converged" in codes(run)
+
+
 def test_too_few_iterations_are_reported():
     with pytest.warns(ConvergenceWarning):
         run = fw.evaluate(LogisticRegression(max_iter=1), *classification(), cv=3)

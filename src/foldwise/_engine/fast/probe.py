@@ -1,7 +1,8 @@
-"""One real fit, to see that an iterative estimator reaches the optimum that the fast refits describe."""
+"""A real fit, to see that an iterative estimator reaches the optimum that the fast refits describe."""
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 
 from foldwise._engine.fast.matrix import Declined, Matrix
 from foldwise._engine.fast.predict import in_units_of_y
@@ -12,8 +13,18 @@ from foldwise._types import Array
 _WIDEST_GAP = 1e-3  # in relative loss
 _FARTHEST = 0.02  # between the predictions, relative to their size; losses can agree while labels or ranks do not
 _ROUNDING = 1e-14
+_MUCH_FLATTER = 2  # in log volume
+_MOST_OF_THE_ITERATIONS = 0.5
 _MOST_ROWS = 5000
 _STOPS_SHORT = "its own tol or max_iter stops short of the optimum"
+
+
+def hardest_fits(coefficients: Array, volumes: Array, sure: Array) -> list[int]:
+    """The fit that ends farthest from zero, where an estimator starts; and the most collinear, if much more so."""
+    fits = np.flatnonzero(sure)
+    farthest = int(fits[np.abs(coefficients[fits]).sum(axis=1).argmax()])
+    flattest = int(fits[volumes[fits].argmin()])
+    return [farthest, flattest] if volumes[flattest] < volumes[farthest] - _MUCH_FLATTER else [farthest]
 
 
 def probe(work: Work, learner: Learner, matrix: Matrix, fit: int, coefficients: Array) -> list[Caught]:
@@ -31,6 +42,9 @@ def probe(work: Work, learner: Learner, matrix: Matrix, fit: int, coefficients: 
             raise Declined("a trial fit failed") from error
     if any(issubclass(category, ConvergenceWarning) for category, _ in caught):
         raise Declined(_STOPS_SHORT)
+    final = fitted[-1] if isinstance(fitted, Pipeline) else fitted
+    if np.max(final.n_iter_) > _MOST_OF_THE_ITERATIONS * final.max_iter:
+        raise Declined("it comes so near its max_iter that other folds may stop short of the optimum")
     exact, y, weights = matrix.design[rows] @ coefficients, matrix.y[rows], weights[rows] / weights[rows].mean()
     if classify:
         losses, real_losses = (weights * np.logaddexp(0, (1 - 2 * y) * scores) for scores in (exact, real))

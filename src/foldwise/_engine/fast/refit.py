@@ -8,7 +8,8 @@ import numpy as np
 
 from foldwise._engine.fast.matrix import Declined, Matrix
 from foldwise._engine.fast.predict import class_responses, in_units_of_y, linear_predictor
-from foldwise._engine.fast.probe import probe
+from foldwise._engine.fast.probe import hardest_fits, probe
+from foldwise._engine.fast.solve import log_volumes
 from foldwise._engine.fast.table import Family, recognise
 from foldwise._engine.fast.training import training_sets
 from foldwise._engine.fits import Work
@@ -33,7 +34,7 @@ class Route:
 class _Solved:
     coefficients: Array  # a line per fit
     sure: Array
-    iterative: bool
+    volumes: Array | None  # of each training set's columns, for an iterative estimator
 
 
 def refit_fast(work: Work, outcomes: Sequence[Outcome]) -> list[Route]:
@@ -74,12 +75,16 @@ def _solve(work: Work, matrix: Matrix, families: dict[Family, dict[int, Any]]) -
         family: family.solver(list(members.values()), matrix, family.scaled) for family, members in families.items()
     }
     shape = (len(work.fits), matrix.design.shape[1])
+    iterative = any(family.solver.iterative for family in families)
+    volumes = np.zeros(shape[0])
     solutions = {
-        model: _Solved(np.zeros(shape), np.zeros(shape[0], bool), family.solver.iterative)
+        model: _Solved(np.zeros(shape), np.zeros(shape[0], bool), volumes if family.solver.iterative else None)
         for family, members in families.items()
         for model in members
     }
     for training in training_sets(matrix, work.plan, work.fits):
+        if iterative:
+            volumes[training.fits] = log_volumes(training.grams[:, matrix.fitted, matrix.fitted])
         for family, solver in solvers.items():
             sound = training.is_sound(family.scaled)
             for model, (coefficients, sure) in zip(families[family], solver.solve(training), strict=True):
@@ -93,9 +98,9 @@ def _accept(work: Work, model: int, matrix: Matrix, solved: _Solved, outcome: Ou
     learner, rows = work.learners[model], work.data.rows
     if not solved.sure.any():
         raise Declined("no fold has one well-determined optimum")
-    if solved.iterative:
-        hardest = int(np.where(solved.sure, np.abs(solved.coefficients).sum(axis=1), -1).argmax())
-        outcome.warn(probe(work, learner, matrix, hardest, solved.coefficients[hardest]), hardest)
+    if solved.volumes is not None:
+        for fit in hardest_fits(solved.coefficients, solved.volumes, solved.sure):
+            outcome.warn(probe(work, learner, matrix, fit, solved.coefficients[fit]), fit)
     predictor = linear_predictor(matrix.design, solved.coefficients, work.plan, work.fits)
     if rows.classes is None:
         outcome.responses = {"value": in_units_of_y(predictor, matrix)}

@@ -42,6 +42,14 @@ def is_above(matrices: Array, floor: Array) -> Array:
     return above
 
 
+def log_volumes(matrices: Array) -> Array:
+    """The log determinant of each matrix, scaled to a unit diagonal. The lower, the more collinear."""
+    diagonals = matrices.diagonal(axis1=1, axis2=2)
+    pivots = _cholesky(with_diagonal(matrices, _LEAST_EIGENVALUE * diagonals)).diagonal(axis1=1, axis2=2)
+    volumes: Array = np.log(pivots**2 / diagonals).sum(axis=1)
+    return volumes
+
+
 def solve_above(matrices: Array, sides: Array, floor: Array) -> tuple[Array, Array]:
     """Each system's solution, and `is_above`."""
     count, size = sides.shape
