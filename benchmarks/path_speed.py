@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,7 +14,7 @@ from unittest import mock
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import ElasticNetCV, enet_path
+from sklearn.linear_model import ElasticNetCV
 from sklearn.model_selection import PredefinedSplit
 from workloads import best_of, classification, peak_memory, print_table, regression
 
@@ -30,12 +31,10 @@ WORKLOADS = [
     ("large logistic", "binomial", (20_000, 50), 3, None),
 ]
 COLD_START = """
-import time, numpy as np
-started = time.perf_counter()
-import foldwise as fw
+import time, numpy as np, foldwise as fw
 X = np.random.default_rng(0).normal(size=(200, 10))
 fw.elastic_net_path(X, X[:, 0] + X[::-1, 0] > 0, family={family!r})
-print(time.perf_counter() - started)
+print(time.process_time())
 """
 
 
@@ -62,7 +61,7 @@ class Case:
         return fw.elastic_net_path(self.X, self.y, lambdas=self.lambdas, cv=cv, **settings, **self.per_row)
 
     def converged(self):
-        with mock.patch("foldwise._path.fit._tolerance", return_value=1e-11):
+        with converging():
             return self.ours().mean
 
     def glmnet(self, times=1, tight=False):
@@ -82,14 +81,13 @@ class Case:
         y, alphas, cv = self.y / self.y.std(), self.lambdas / self.y.std(), PredefinedSplit(self.fold)
         model = ElasticNetCV(l1_ratio=self.l1_ratio, alphas=alphas, cv=cv)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            seconds, _ = best_of(2, lambda: model.fit(self.X, y))
+            seconds, _ = cpu_seconds(2, lambda: model.fit(self.X, y))
         tight = []
-        for train, test in cv.split():  # each fold has its own sd(y), so the converged curve is not quite ours
-            X, centre = self.X[train], self.X[train].mean(axis=0)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                options = {"l1_ratio": self.l1_ratio, "alphas": alphas, "tol": 1e-8, "max_iter": 10_000}
-                slopes = enet_path(X - centre, y[train] - y[train].mean(), **options)[1]
-            tight.append(np.mean(((self.X[test] - centre) @ slopes + y[train].mean() - y[test, None]) ** 2, axis=0))
+        for train, test in cv.split():  # its objective in our terms, which differ from fold to fold
+            factor = self.l1_ratio + (1 - self.l1_ratio) * y[train].std()
+            settings = {"l1_ratio": self.l1_ratio / factor, "lambdas": alphas * factor, "standardize": False}
+            with converging():
+                tight.append(fw.elastic_net_path(self.X, y, cv=[(train, test)], **settings).mean)
         return seconds, gap(model.mse_path_.mean(axis=1), np.mean(tight, axis=0))
 
 
@@ -101,6 +99,14 @@ def rscript():
         if shutil.which(command[0]) and subprocess.run(check, capture_output=True).returncode == 0:
             return command
     return None
+
+
+def converging():
+    return mock.patch("foldwise._path.fit._tolerance", return_value=1e-11)
+
+
+def cpu_seconds(times, call):
+    return best_of(times, call, time.process_time)
 
 
 def gap(curve, reference):
@@ -118,7 +124,7 @@ def speed():
     for name, family, shape, over_glmnet, over_scikit_learn in WORKLOADS:
         case = workload(family, *shape)
         converged = case.converged()
-        seconds, path = best_of(5, case.ours)
+        seconds, path = cpu_seconds(5, case.ours)
         peers = []
         if rscript():
             theirs, curve, _ = case.glmnet(times=2 if seconds > 0.1 else 5)
@@ -130,7 +136,7 @@ def speed():
             [label, seconds, peer, theirs, theirs / seconds, wanted, error, their_error]
             for peer, theirs, their_error, wanted in peers
         ] or [[label, seconds, "-", "-", "-", "-", error, "-"]]
-    print("Ten folds and 100 penalties. An error is the largest relative distance from the converged curve.\n")
+    print("CPU seconds, 10 folds, 100 penalties. An error is the largest relative distance from the converged curve.\n")
     print_table(["path", "ours, s", "peer", "peer, s", "lead", "target", "our error", "peer's error"], lines)
 
 
@@ -139,7 +145,7 @@ def growth():
     for name, family, (rows, columns), *_ in WORKLOADS:
         for shape in ((rows // 10, columns) if rows > columns else (rows, columns // 10), (rows, columns)):
             case = workload(family, *shape)
-            seconds, peak = best_of(3, case.ours)[0], peak_memory(case.ours)
+            seconds, peak = cpu_seconds(3, case.ours)[0], peak_memory(case.ours)
             lines.append([name, f"{shape[0]} x {shape[1]}", seconds, peak / 1e6, peak / case.X.nbytes])
     print("At a tenth of the size and in full. The target for the tall path is a peak under 3 times X.\n")
     print_table(["path", "shape", "seconds", "peak, MB", "peak / X"], lines)
@@ -166,7 +172,7 @@ def cold_start():
             command = [sys.executable, "-c", COLD_START.format(family=family)]
             environment = os.environ | ONE_THREAD | {"NUMBA_CACHE_DIR": folder}
             lines.append([family, *(float(subprocess.check_output(command, env=environment)) for _ in range(2))])
-    print("A new process, with its imports, on 200 x 10.\n")
+    print("CPU seconds of a new process, with its imports, on 200 x 10.\n")
     print_table(["family", "first ever, compiling, s", "later, s"], lines)
 
 
