@@ -82,6 +82,16 @@ def test_a_doubt_reaches_the_command_line(capsys, name, code):
     assert code in {diagnostic["code"] for diagnostic in json.loads(out)["diagnostics"]}
 
 
+def test_the_command_line_names_its_own_flags(capsys):
+    status, _, err = run_command(capsys, "summarize", EXPORTS / "mlr3_score.csv")
+    assert status == 2
+    assert "Pass --folds or --repeats." in err
+    _, out, _ = run_command(capsys, "summarize", EXPORTS / "sklearn_grid_repeated.csv")
+    assert "pass --folds 15" in out
+    _, out, _ = run_command(capsys, "summarize", EXPORTS / "sklearn_grid_repeated.csv", "--repeats", 3)
+    assert "5 folds x 3 repeats" in out
+
+
 @pytest.mark.parametrize(
     ("name", "remedy"),
     [

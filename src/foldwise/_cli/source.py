@@ -1,8 +1,9 @@
 """Where a command's run comes from: files, or scores typed on the command line."""
 
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Annotated, Any
 
@@ -20,6 +21,18 @@ _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".md", ".fold
 
 def _column(does: str) -> Parameter:
     return Parameter(help=f"The column that {does}.", group="Columns")
+
+
+def _with_flags(message: str) -> str:
+    """A remedy as it is typed here: repeats= becomes --repeats. A model called "time=5" stays."""
+
+    def flag(option: re.Match[str]) -> str:
+        name = {"sample_weight": "weights"}.get(option[1], option[1]).replace("_", "-")
+        return f"--{name}" + ("" if option[2] in ("", "True") else f" {option[2]}")
+
+    names = "|".join(NAMES)
+    message = re.sub(rf"(?<=[Pp]ass )({names})=('[^']*'|\w+)", flag, message)
+    return re.sub(rf"(?<![\w'])({names})=()(?=[ .,:])", flag, message)
 
 
 def _is_path(word: str) -> bool:
@@ -84,10 +97,17 @@ class Source(FileFormat):
         """The run, and the labels in the column `by`."""
         if bool(files) == bool(self.scores):
             raise FoldwiseError("Give either a file or --scores, as in --scores 8,10,9,13,10.")
-        options = Options.of(self._options() | {"metric": metric}, by)
+        try:
+            run, subgroups = self._read(files, Options.of(self._options() | {"metric": metric}, by))
+        except FoldwiseError as error:
+            raise FoldwiseError(_with_flags(str(error))) from error
+        doubts = tuple(replace(doubt, message=_with_flags(doubt.message)) for doubt in run.diagnostics)
+        return replace(run, diagnostics=doubts), subgroups
+
+    def _read(self, files: Sequence[str], options: Options) -> tuple[Run, Any]:
         if self.scores:
             options.refuse([name for name in (*NAMES, "by") if name not in _TYPED], "--scores", "only fold scores")
-            return self._typed(metric), None
+            return self._typed(options.metric), None
         from foldwise._io.read import read_with_subgroups  # typed scores need no polars
 
         return read_with_subgroups(list(files), options)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 from foldwise._io.table import words
 from foldwise._metrics.table import METRICS
@@ -36,14 +37,14 @@ _BUILT_IN = {name.replace("_", ""): name for name in METRICS} | {
 # These have no built-in twin. Rsquared and rsq are squared correlations; areas under the PR curve are interpolated.
 _HIGHER = (
     "rsquared rsq rsqtrad kappa kap cohenkappa qwk prauc aucpr auprc ap npv negpredvalue f2 f05 fbeta jaccard iou "
-    "miou dice gini gmean lift lifttopgroup jindex ccc cindex concordance pearson spearman correlation "
+    "f0point5 miou dice gini gmean lift lifttopgroup jindex ccc cindex concordance pearson spearman correlation "
     "explainedvariance ndcg map mrr bleu rouge meanperclassaccuracy"
 )
 _LOWER = (
     "loss error errcount mape smape mase wape msle rmsle medae rae rse rrse maxerror deviance residualdeviance "
     "meanresidualdeviance nulldeviance meanperclasserror maxperclasserror medianabsoluteerror meanpinballloss "
     "meanabsolutepercentageerror meansquaredlogerror rootmeansquaredlogerror huberloss nll ece crps perplexity "
-    "wer fpr fnr"
+    "aic bic wer fpr fnr"
 )
 _DIRECTIONS = (
     dict.fromkeys(_HIGHER.split(), True)
@@ -83,6 +84,7 @@ class MetricName:
         return None if all(word in _VARIANTS or word.isdigit() for word in rest) else self.rest
 
 
+@lru_cache(maxsize=2**15)
 def metric_in(name: str) -> MetricName | None:
     """The longest run of words that spells a metric; of equals, the last."""
     name = unicodedata.normalize("NFKC", name)

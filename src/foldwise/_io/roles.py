@@ -85,6 +85,11 @@ def is_bookkeeping(table: Table, column: str) -> bool:
     return bool(is_count or is_cost_or_training(column) or (_SPREADS & set(parts) and stands_alone))
 
 
+def names_metrics(table: Table, column: str) -> bool:
+    labels = [] if table.is_numeric(column) else table.distinct(column)
+    return 2 * sum(bool((name := metric_in(label)) and not name.model) for label in labels) > len(labels)
+
+
 def is_tuned(table: Table, column: str) -> bool:
     """Whether it has the name of a common tuning parameter."""
     return _TUNED.fullmatch(table.keys[column]) is not None

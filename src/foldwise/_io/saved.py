@@ -14,6 +14,7 @@ from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError
 from foldwise._files import replacing
 from foldwise._io.consistency import check_consistent
+from foldwise._io.limits import check_limit
 from foldwise._metrics.base import Metric
 from foldwise._metrics.table import find
 from foldwise._plan import Plan
@@ -24,6 +25,8 @@ from foldwise._types import Array
 FORMAT_VERSION = 1
 MANIFEST = "foldwise.json"
 MOST_UNPACKED_BYTES = 16 * 2**30
+_ALWAYS_UNPACKED_BYTES = 2**30
+_MOST_EXPANSION = 300  # `save` packs even a run of zeros less tightly
 _MOST_MANIFEST_BYTES = 64 * 2**20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError)
 _NONSENSE = (ValueError, TypeError, LookupError, AttributeError, AssertionError)
@@ -137,11 +140,11 @@ def _run_of(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Run:
 
 def _check_size(archive: zipfile.ZipFile, name: str) -> None:
     unpacked = sum(member.file_size for member in archive.infolist())
-    if unpacked > MOST_UNPACKED_BYTES or archive.getinfo(MANIFEST).file_size > _MOST_MANIFEST_BYTES:
-        raise FoldwiseError(
-            f"{name} unpacks to {unpacked / 2**30:.1f} GiB; the limit is {MOST_UNPACKED_BYTES // 2**30} GiB, "
-            f"and {_MOST_MANIFEST_BYTES // 2**20} MiB for its manifest. Save fewer models per run."
-        )
+    packed = sum(member.compress_size for member in archive.infolist())
+    most = min(MOST_UNPACKED_BYTES, max(_ALWAYS_UNPACKED_BYTES, _MOST_EXPANSION * packed))
+    remedy = "Save fewer models per run."
+    check_limit(name, unpacked, most, "bytes when unpacked", remedy)
+    check_limit(name, archive.getinfo(MANIFEST).file_size, _MOST_MANIFEST_BYTES, "bytes in its manifest", remedy)
 
 
 def load(source: str | os.PathLike[str] | IO[bytes], name: str) -> Run:

@@ -18,6 +18,7 @@ from foldwise._run import Evidence, Run
 from foldwise._types import Array
 
 PER_ROW_OPTIONS = ("row", "target", "predictions", "groups", "time", "sample_weight", "pos_label", "classes")
+_AS_INFINITE = 1e150  # its square is the last that a float holds
 _FEWER = "Keep fewer models or metrics; if these are values per row, name the id column with row=."
 
 
@@ -140,7 +141,7 @@ def _doubts(evidence: Mapping[str, Evidence]) -> list[Diagnostic]:
 
 def _aligned(scores: Mapping[Split, float], splits: Sequence[Split]) -> Array:
     array = np.array([scores.get(split, np.nan) for split in splits])
-    return np.where(np.isfinite(array), array, np.nan)
+    return np.where(np.abs(array) < _AS_INFINITE, array, np.nan)
 
 
 def run_of_scores(found: Scores, options: Options) -> Run:

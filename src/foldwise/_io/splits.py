@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +20,7 @@ Split: TypeAlias = tuple[str, str]  # the repeat, or "" where the file has none,
 
 _FOLD = re.compile(r"(?<![a-z])(?:fold|split|cv|f|k)[\W_]*(\d+)", re.IGNORECASE)
 _REPEAT = re.compile(r"(?<![a-z])(?:repeat|repetition|rep|run|seed|r)[\W_]*(\d+)", re.IGNORECASE)
-_SCHEME_OF_LABEL = {"resamples": "resample", "bootstrap": "boot", "forward": ("slice", "training", "window")}
+_SCHEME_OF_LABEL = {"resamples": ("resample",), "bootstrap": ("boot",), "forward": ("slice", "training", "window")}
 # Up to these counts, splits are taken for one K-fold run without a doubt: scikit-learn's default, and the usual most.
 _USUAL_SPLITS = {"splits": 5, "folds": 10}
 
@@ -45,6 +46,7 @@ def names_a_fold(label: str) -> bool:
     return bool(is_plain or (_REPEAT.match(label) and _FOLD.search(label)))
 
 
+@lru_cache(maxsize=2**12)
 def split_of(fold: str, repeat: str | None = None) -> Split:
     """A fold's label may hold its repeat too, as "Fold03.Rep2" does."""
     both = _REPEAT.search(fold), _FOLD.search(fold)

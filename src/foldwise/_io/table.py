@@ -51,9 +51,10 @@ def reads_as_number(cells: pl.Series) -> pl.Series:
 
 def whole(column: pl.Series) -> pl.Series:
     """As integers, if it holds only whole numbers: fold 3.0 is fold 3."""
-    if column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all():
-        return column.cast(pl.Int64)
-    return column
+    if not column.dtype.is_float():
+        return column
+    values = column.drop_nulls().to_numpy()
+    return column.cast(pl.Int64) if ((np.rint(values) == values) & (np.abs(values) < 2**53)).all() else column
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,7 @@ class Table:
         cells = self[column]
         if cells.dtype != pl.String:
             return float(cells.dtype.is_numeric() and cells.count() > 0)
-        return reads_as_number(cells).sum() / max((~is_missing(cells)).sum(), 1)
+        return int(reads_as_number(cells).sum()) / max(int((~is_missing(cells)).sum()), 1)
 
     def holds_numbers(self, column: str) -> bool:
         """Whether it is meant to, though some cells may be text."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from foldwise._errors import FoldwiseError
+from foldwise._io.limits import check_models
 from foldwise._io.splits import Split
 from foldwise._io.table import Table
 
@@ -19,6 +20,7 @@ def need(table: Table, *keys: str) -> str:
 
 def model_names(table: Table, labels: Sequence[str], settings: Sequence[str] = ()) -> list[str]:
     """For each row, a name such as "ridge alpha=0.1". A column in `labels` may lack no value."""
+    check_models(table.name, table.frame.n_unique(list({*labels, *settings})) if labels or settings else 1)
     label_parts = [table.labels(column) for column in labels]
     setting_parts = [[text and f"{column}={text}" for text in table.texts(column)] for column in settings]
     return [

@@ -9,7 +9,7 @@ from foldwise._io.layouts.fold_labels import folds_in_title
 from foldwise._io.layouts.fold_rows import metric_of_title
 from foldwise._io.metric_names import metric_in
 from foldwise._io.options import Options
-from foldwise._io.roles import column_for, is_bookkeeping, model_columns
+from foldwise._io.roles import column_for, is_bookkeeping, model_columns, names_metrics
 from foldwise._io.scores import Column, Scores, gather
 from foldwise._io.splits import Design, Split, split_of
 from foldwise._io.table import Table, words
@@ -46,11 +46,6 @@ def is_h2o(table: Table, options: Options) -> bool:
     return table.find("cv1valid") is not None
 
 
-def _names_metrics(table: Table, column: str) -> bool:
-    labels = [] if table.is_numeric(column) else table.distinct(column)
-    return 2 * sum(bool((name := metric_in(label)) and not name.model) for label in labels) > len(labels)
-
-
 def _models(table: Table, options: Options, others: Sequence[str], series: Sequence[object]) -> list[str]:
     """As few columns as tell the rows apart."""
     columns = model_columns(table, options)
@@ -69,7 +64,7 @@ def _models(table: Table, options: Options, others: Sequence[str], series: Seque
 def read(table: Table, options: Options) -> Scores:
     folds, repeat = _fold_names(table), column_for(table, "repeat", options)
     others = [column for column in table.columns if column not in (*folds, repeat)]
-    by_metric = column_for(table, "metric", options) or next((c for c in others if _names_metrics(table, c)), None)
+    by_metric = column_for(table, "metric", options) or next((c for c in others if names_metrics(table, c)), None)
     others = [column for column in others if column != by_metric]
     if by_metric:
         table = table.where(table.filled(by_metric).cast(str).str.contains(r"(?i)^train|_time$").not_())

@@ -37,7 +37,8 @@ def _holds_fold_labels(table: Table, column: str) -> bool:
 def fold_columns(table: Table, options: Options) -> FoldColumns:
     """By name, or else by labels such as "Fold 1"."""
     fold, repeat = column_for(table, "fold", options), column_for(table, "repeat", options)
-    free = [column for column in table.columns if column not in stated_columns(table, options)]
+    stated = stated_columns(table, options)
+    free = [column for column in table.columns if column not in stated]
     fold = fold or next((column for column in free if _holds_fold_labels(table, column)), None)
     if not options.repeat:  # a constant seed or run number tells nothing apart
         repeats = [name for name in named_for(table, "repeat") if name in free and name != fold]

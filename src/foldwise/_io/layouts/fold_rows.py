@@ -43,7 +43,8 @@ def _score_columns(table: Table, free: Sequence[str], options: Options) -> list[
     """Those named for a metric, and others with fractions. Only failing those, whole numbers."""
     if options.values:
         return [table.column(name) for name in options.values]
-    usable = [name for name in free if not is_bookkeeping(table, name) and name not in named_for(table, "row")]
+    ids = named_for(table, "row")
+    usable = [name for name in free if not is_bookkeeping(table, name) and name not in ids]
     numeric = [name for name in usable if table.number_share(name) > 0 and not table.counts_up(name)]
     if any(name not in table.unnamed for name in numeric):
         numeric = [name for name in numeric if name not in table.unnamed]
@@ -51,7 +52,8 @@ def _score_columns(table: Table, free: Sequence[str], options: Options) -> list[
         name for name in usable if metric_in(name) and (table.is_numeric(name) or _starts_with_digits(table, name))
     ]
     fractions = [name for name in numeric if not table.is_whole(name) and not is_tuned(table, name)]
-    return [name for name in usable if name in named or name in (fractions if named else numeric)]
+    chosen = {*named, *(fractions if named else numeric)}
+    return [name for name in usable if name in chosen]
 
 
 def _starts_with_digits(table: Table, column: str) -> bool:
@@ -75,8 +77,8 @@ def _label_columns(table: Table, options: Options, free: Sequence[str]) -> list[
     if stated := model_columns(table, options):
         return stated
     texts = [name for name in varying(table, free) if not table.holds_numbers(name) and not metric_in(name)]
-    texts = [name for name in texts if not table[name].dtype.is_temporal() and name not in named_for(table, "metric")]
-    return texts[:1]
+    by_metric = column_for(table, "metric", options)
+    return [name for name in texts if not table[name].dtype.is_temporal() and name != by_metric][:1]
 
 
 def is_wide(table: Table, options: Options) -> bool:

@@ -28,7 +28,7 @@ def row_column(table: Table, options: Options) -> str | None:
         return found
     within = [*model_columns(table, options), *filter(None, [column_for(table, "repeat", options)])]
     taken = {*within, *stated_columns(table, options), column_for(table, "fold", options)}
-    named = [name for name in table.columns if words(name)[-1:] == ["id"] or name in named_for(table, "groups")]
+    named = [name for name in table.columns if words(name)[-1:] == ["id"]] + named_for(table, "groups")
     return next((name for name in named if name not in taken and _is_id(table, name, within)), None)
 
 

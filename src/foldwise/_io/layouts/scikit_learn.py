@@ -73,7 +73,7 @@ def _settings(text: str) -> dict[str, Any] | None:
 def _candidates(table: Table, options: Options) -> list[str]:
     check_models(table.name, table.height)
     params = table.find("params")
-    parsed = [_settings(text) for text in table.texts(params)] if params else [None]
+    parsed: list[Any] = [_settings(text) for text in table.texts(params)] if params else [None]
     if None in parsed:
         columns = {found[1]: table.texts(column) for column, found in _matches(table, _PARAMETER).items()}
         columns = columns or ({"params": table.texts(params)} if params else {})

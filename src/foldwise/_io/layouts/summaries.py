@@ -11,7 +11,7 @@ from foldwise._io.layouts.fold_rows import metric_of_title
 from foldwise._io.metric_names import metric_in
 from foldwise._io.moments import Moments
 from foldwise._io.options import Options
-from foldwise._io.roles import column_for, is_bookkeeping, is_cost_or_training, model_columns
+from foldwise._io.roles import column_for, is_bookkeeping, is_cost_or_training, model_columns, names_metrics
 from foldwise._io.table import Table, key
 
 _NUMBER = r"[-+\N{MINUS SIGN}]?\d*[.,]?\d+(?:[eE][-+]?\d+)?"
@@ -73,7 +73,7 @@ def read(table: Table, options: Options) -> Moments:
     others = [name for name in table.columns if name not in (*cells, *paired.values())]
     by_metric = column_for(table, "metric", options)
     texts = [name for name in others if not table.holds_numbers(name) and name != by_metric]
-    if not by_metric and texts and all((name := metric_in(text)) and not name.model for text in table.texts(texts[0])):
+    if not by_metric and texts and names_metrics(table, texts[0]):
         by_metric = texts.pop(0)
     settings = [
         name for name in varying(table, others) if name not in (*table.unnamed, by_metric) and not metric_in(name)

@@ -34,10 +34,9 @@ def _model_columns(table: Table, options: Options) -> list[str]:
     if options.model:
         return [table.column(name) for name in options.model]
     workflow, config = table.find("wflowid") or table.find("model"), _dotted(table, ".config")
-    one_each = not config or table.frame.n_unique([workflow, config] if workflow else config) == (
-        table[workflow].n_unique() if workflow else 1
-    )
-    return [column for column in (workflow, None if one_each else config) if column]
+    if workflow and config and table.frame.n_unique([workflow, config]) == table[workflow].n_unique():
+        return [workflow]
+    return [column for column in (workflow, config) if column]
 
 
 def _splits(table: Table) -> tuple[Table, str | None, str | None]:
@@ -66,7 +65,7 @@ def _truth(table: Table, options: Options, used: set[str | None], probabilities:
 def _predictions(table: Table, options: Options) -> Lines:
     table, fold, repeat = _splits(table)
     labels = _model_columns(table, options)
-    probabilities = {found[1]: column for column in table.columns if (found := _PROBABILITY.fullmatch(column))}
+    probabilities = {match[1]: column for column in table.columns if (match := _PROBABILITY.fullmatch(column))}
     used = {fold, repeat, *labels, *table.unnamed, *stated_columns(table, options)}
     roles = {"target": _truth(table, options, used, probabilities), "row": _dotted(table, ".row")}
     guess = _dotted(table, ".pred_class") or _dotted(table, ".pred")
@@ -84,7 +83,7 @@ def _summary(table: Table, models: list[str], metrics: list[str]) -> Moments:
         message = f"{models[counts.argmin()]!r} has fewer than {splits} scores of some metric, which is left out."
         table = table.noting(Diagnostic("missing-scores", message))
     values: dict[str, dict[str, tuple[float, float]]] = {}
-    for row in np.flatnonzero(counts == splits):
+    for row in np.flatnonzero(counts == splits).tolist():
         pairs = values.setdefault(metrics[row], {})
         if models[row] in pairs:
             raise FoldwiseError(f"{table.place(row)}: a duplicate {metrics[row]} of {models[row]!r}. Pass model=.")

@@ -10,7 +10,7 @@ from typing import IO, Any
 import polars as pl
 
 from foldwise._errors import FoldwiseError
-from foldwise._io.limits import check_columns
+from foldwise._io.limits import MOST_PARQUET_CELLS, check_columns, check_limit
 from foldwise._io.options import Options
 from foldwise._io.saved import MANIFEST, load
 from foldwise._io.sources.objects import table_of_object
@@ -45,10 +45,11 @@ def _opened(source: Any) -> IO[bytes]:
 
 def _parquet(stream: IO[bytes], name: str, options: Options) -> Table:
     try:
-        check_columns(name, len(pl.read_parquet_schema(stream)))
-        stream.seek(0)
-        scan = pl.scan_parquet(stream).with_columns(pl.col(pl.String).cast(pl.Categorical))
-        frame = scan.collect(engine="streaming")
+        scan = pl.scan_parquet(stream)
+        columns = len(scan.collect_schema())
+        check_columns(name, columns)
+        check_limit(name, columns * scan.select(pl.len()).collect().item(), MOST_PARQUET_CELLS, "cells", "Split it.")
+        frame = scan.with_columns(pl.col(pl.String).cast(pl.Categorical)).collect(engine="streaming")
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise FoldwiseError(f"{name} is not a whole Parquet file ({error}). Copy it again, or save it anew.") from error
     return table_of_object(frame, name, options)

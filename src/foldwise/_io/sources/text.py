@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, islice
-from typing import IO
+from typing import IO, Any
 
 import charset_normalizer
 import clevercsv
@@ -26,6 +26,7 @@ HEAD_BYTES = 4 * 2**20  # of a longer file only this much is looked at in Python
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SNIFFED_CHARACTERS = 20_000
 _MARKDOWN_RULE = re.compile(r"(?=.*\|)(?=.*--)[ \t|:-]+")
+_DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
 _FORMATS = "Give a CSV, Excel, Parquet, JSON or Markdown table, or a saved run."
 
 Rows = list[tuple[int, list[str]]]  # each with the number of its line
@@ -115,36 +116,39 @@ def _large_table(stream: IO[bytes], head: str, name: str, options: Options, sepa
     rows = list(islice(_delimited_rows(head, separator, name), TOP_ROWS))
     heading = _heading(rows, name)
     skipped = rows[heading.start - 1][0] if heading.start else 0
-    as_text = dict.fromkeys(map(str, range(len(heading.names))), pl.String)
+    width = len(heading.names)
+    top = [[cells[at] for _, cells in rows[heading.start :] if at < len(cells)] for at in range(width)]
+    commas = options.decimal == "," or any(_DECIMAL_COMMA.fullmatch(cell) for cells in top for cell in cells)
 
-    def read(schema: dict[str, pl.DataType | type[pl.DataType]]) -> pl.DataFrame:
+    def read(types: list[type[pl.DataType]]) -> pl.DataFrame:
         stream.seek(0)
-        return pl.scan_csv(
-            stream, has_header=False, separator=separator, skip_lines=skipped, schema=schema, null_values="NA"
-        ).collect(engine="streaming")
+        layout: dict[str, Any] = {"has_header": False, "separator": separator, "skip_lines": skipped}
+        schema = {str(position): kind for position, kind in enumerate(types)}
+        scan = pl.scan_csv(stream, schema=schema, null_values="NA", decimal_comma=commas and separator != ",", **layout)
+        return scan.collect(engine="streaming")
 
     try:
         try:
-            frame = read(_likely_types(rows[heading.start :], len(as_text)))
+            frame = read([_likely_type(cells, commas, separator) for cells in top])
         except pl.exceptions.ComputeError:  # some cell is not what the first rows promised
-            frame = read({**as_text})
+            frame = read([pl.String] * width)
     except pl.exceptions.PolarsError as error:
         raise FoldwiseError(
             f"{name} cannot be read to its end: {str(error).splitlines()[0]}. Check that every row has "
-            f"{len(as_text)} cells, and pass encoding= if the text is not UTF-8."
+            f"{width} cells, and pass encoding= if the text is not UTF-8."
         ) from error
     return tidy(frame, heading, np.arange(skipped + 1, skipped + 1 + frame.height, dtype=np.uint32), name, options)
 
 
-def _likely_types(rows: Rows, width: int) -> dict[str, pl.DataType | type[pl.DataType]]:
-    """Reading numbers as numbers takes a third of the time and memory of reading them as text."""
-
-    def likely(cells: list[str]) -> type[pl.DataType]:
-        column = pl.Series([cell for cell in cells if cell not in ("", "NA")], dtype=pl.String)
-        numeric = (kind for kind in (pl.Int64, pl.Float64) if not column.cast(kind, strict=False).has_nulls())
-        return next(numeric, pl.Categorical)
-
-    return {str(index): likely([cells[index] for _, cells in rows if index < len(cells)]) for index in range(width)}
+def _likely_type(cells: list[str], commas: bool, separator: str) -> type[pl.DataType]:
+    """Reading numbers as numbers takes far less time and memory than reading them as text."""
+    column = pl.Series([cell for cell in cells if cell not in ("", "NA")], dtype=pl.String)
+    if commas:
+        if separator == "," or column.str.contains(".", literal=True).any():
+            return pl.String
+        column = column.str.replace(",", ".")
+    numeric = (kind for kind in (pl.Int64, pl.Float64) if not column.cast(kind, strict=False).has_nulls())
+    return next(numeric, pl.Categorical)
 
 
 def _markdown_tables(lines: list[str]) -> Iterator[tuple[str, Rows]]:
