@@ -166,6 +166,7 @@ BOUNDED = {
     "5 one-feature rules, 2,000 rows": partial(one_feature_rules, shifts=[0, 0, 0.1, 0.2, 2], rows=2000, repeats=1),
 }
 HALVES = {"slopes": [0.4] * 5 + [0.3] * 5, "subsets": np.arange(10).reshape(2, 5)}
+BLINDED = {"slopes": [1.5, 0, 0.2], "subsets": [[0, 2], [1, 2]]}
 PAIRS = {
     "error rates 0.25 and 0.2, 200 rows, one run": partial(coin_flips, rates=[0.25, 0.2], rows=200),
     "error rates 0.03 and 0.01, 200 rows, one run": partial(coin_flips, rates=[0.03, 0.01], rows=200),
@@ -173,6 +174,8 @@ PAIRS = {
     "rules about 98% accurate, 100 rows, 10 repeats": partial(one_feature_rules, shifts=[2.3, 1.9]),
     "regressions, 100 rows, one run": partial(least_squares, **HALVES, repeats=1),
     "regressions, 100 rows, 10 repeats": partial(least_squares, **HALVES),
+    "a regression without its best feature, 60 rows, 10 repeats": partial(least_squares, **BLINDED, rows=60),
+    "lognormal harm, 50 rows, one run": partial(skewed_harm, rows=50, repeats=1),
     "lognormal harm, 50 rows, 10 repeats": partial(skewed_harm, rows=50),
     "lognormal harm, 200 rows, 10 repeats": partial(skewed_harm, rows=200),
 }

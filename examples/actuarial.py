@@ -7,7 +7,7 @@ from sklearn.linear_model import PoissonRegressor
 import foldwise as fw
 
 rng = np.random.default_rng(0)
-X = rng.normal(size=(6000, 12))
+X = rng.normal(size=(6000, 12)).round(1)  # rating factors, in bands
 years = rng.uniform(0.1, 1, size=len(X))
 claims = rng.poisson(years * np.exp(-1.5 + X[:, :4] @ [0.3, -0.2, 0.15, 0.1] + 0.2 * X[:, 0] * X[:, 1]))
 

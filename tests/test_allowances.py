@@ -72,6 +72,28 @@ def test_a_tree_is_not_called_steep():
     assert not fw.interval(run_of("tree-regression")).diagnostics
 
 
+def skewed_pair(harm):
+    rng = np.random.default_rng(0)
+    old = rng.normal(size=len(harm)) ** 2 + 3
+    fold = np.concatenate([rng.permutation(len(harm)) % 5 for _ in range(10)])
+    losses = {"new": np.tile(old + harm, 10), "old": np.tile(old, 10)}
+    return fw.from_losses(losses, fold=fold, repeat=np.repeat(np.arange(10), len(harm)))
+
+
+def test_the_skew_allowance_by_hand():
+    harm = stats.lognorm.ppf(np.arange(0.5, 100) / 100, 1) - 2
+    result = fw.compare(skewed_pair(harm), "new", "old")
+    stretch = (result.high - result.estimate) / (result.estimate - result.low)
+    assert stretch == close(1 + stats.skew(harm) / 10, 1e-9)
+    touching = fw.compare(skewed_pair(harm), "old", "new", level=1 - result.p_value)
+    assert abs(touching.low) < 1e-9
+
+
+def test_a_symmetric_difference_gets_no_allowance():
+    result = fw.compare(skewed_pair(stats.laplace.ppf(np.arange(0.5, 100) / 100) / 2), "new", "old")
+    assert result.high - result.estimate == close(result.estimate - result.low, 1e-9)
+
+
 def test_the_tail_allowance_by_hand():
     count = 200
     losses = stats.t.ppf(np.linspace(0.005, 0.995, count), 2) ** 2

@@ -164,7 +164,7 @@ def test_tables_of_mixed_numbers(table):
     assert_all_fast(both_ways(Ridge(), table({"a": X[:, 0], "b": (9 * X[:, 1]).astype(int), "c": X[:, 2] > 0}), y))
 
 
-def harden(case, X, y, rng):
+def harden(case, X, y, rng):  # noqa: C901
     row, column = rng.integers(len(X)), rng.integers(1, X.shape[1])
     match case:
         case "huge mean":

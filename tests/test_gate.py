@@ -1,10 +1,8 @@
 import json
-import math
 
 import numpy as np
 import pytest
-from scipy import stats
-from support import close, codes, refused, run_command
+from support import codes, refused, run_command
 
 import foldwise as fw
 
@@ -30,12 +28,11 @@ def test_the_verdict_is_read_from_the_whole_interval(metric, harm, verdict):
     assert (result.growth_needed is None) == (verdict != "undecided")
 
 
-def test_repeated_fold_scores_get_the_one_run_form():
+def test_repeated_fold_scores_get_a_wider_interval_than_corrected_t():
     run = fw.from_scores({"new": [1, 2, 6, 3, 5, 4], "old": [1, 1, 1, 1, 2, 0]}, repeats=2)
     result = fw.gate(run, "new", "old", margin=1)
-    half = stats.t.ppf(0.975, 2) * math.sqrt((1 / 3 + 1 / 2) * (7 + 1) / 2)  # the repeats' variances are 7 and 1
-    assert (result.method, result.comparison.high) == ("one_run_t", close(2.5 + half, 1e-9))
-    assert fw.gate(run, "new", "old", margin=1, method="corrected_t").method == "corrected_t"
+    assert result.method == "repeated_t"
+    assert result.comparison.high > fw.gate(run, "new", "old", margin=1, method="corrected_t").comparison.high
 
 
 @pytest.mark.parametrize(("harm", "settled"), [(0.08, "pass"), (0.12, "fail")])

@@ -1,4 +1,4 @@
-"""Allowances for two ways in which the default interval fails. Each is zero until the evidence shows its problem.
+"""Allowances for three ways in which the default interval fails. Each is zero until the evidence shows its problem.
 
 They move the limits alone. Their constants were found by simulation; docs/methods.md gives the formulas.
 """
@@ -20,6 +20,8 @@ from foldwise._view import ModelView, View, weighted_mean
 _NORMAL_THEIL, _NORMAL_THEIL_SD = 0.7296, 0.897
 _TAIL_ONSET, _TAIL_FULL = 2.0, 2.5  # in those SDs
 _WORST_MULTIPLE = 3
+
+_SKEW_ONSET, _SKEW_FULL = 1.5, 2.5  # the mean's distance from the median, in about its standard errors
 
 _GAP_ONSET = 0.3  # in standard errors
 # The largest shift in standard errors, and how far the cautious limit follows. Flipping labels prove less.
@@ -58,6 +60,28 @@ def allow_for_tail(view: View, limits: Limits, level: float) -> Limits:
     rise = quantile(level, units.count - 1) * min(2.4, 1.2 + 0.15 * excess) / units.count ** (1 / 3)
     extra = share * (units.mean * math.exp(min(rise, math.log(ceiling / units.mean))) - limits.high)
     return replace(limits, high=limits.high + extra) if extra > 0 else limits
+
+
+def allow_for_skew(view: View, limits: Limits) -> Limits:
+    """A sample that lacks the long tail of a difference has both a small mean and a small variance.
+
+    The limit on that side moves out. The median shows whether there is such a tail: the third moment is too noisy.
+    """
+    if not view.is_difference or view.is_zero_one or view.metric.trials is not None:
+        return limits
+    deviations = view.units.averaged
+    if not (largest := float(np.abs(deviations).max())):
+        return limits
+    deviations = deviations / largest
+    skew = float((deviations**3).sum() / (deviations**2).sum() ** 1.5)  # of the mean
+    lean = -float(np.median(deviations) / np.abs(deviations).mean()) * math.sqrt(len(deviations))
+    share = min(1.0, (math.copysign(1, skew) * lean - _SKEW_ONSET) / (_SKEW_FULL - _SKEW_ONSET))
+    if share <= 0:
+        return limits
+    stretch = 1 + share * abs(skew)
+    reach = (limits.high - limits.estimate) * stretch
+    moved = replace(limits, high=limits.estimate + reach) if skew > 0 else replace(limits, low=limits.estimate - reach)
+    return moved.tested_at(limits.estimate / stretch) if skew * limits.estimate < 0 else moved
 
 
 def _first_repeat(sample: Sample, repeats: int) -> Sample:

@@ -6,10 +6,9 @@ from typing import Any
 from foldwise._diagnostics import Diagnostic, distinct
 from foldwise._errors import FoldwiseError
 from foldwise._inference.checks.losses import doubts_about_view
-from foldwise._inference.choose import refusal, undefined_folds
+from foldwise._inference.choose import undefined_folds
 from foldwise._inference.compare import comparison, require_direction
 from foldwise._inference.interval import Asking
-from foldwise._inference.methods.one_run import ONE_RUN_T
 from foldwise._inputs import check_margin
 from foldwise._plan import KFOLD_KINDS
 from foldwise._results.gate import Gate, GateVerdict
@@ -18,12 +17,6 @@ from foldwise._run import Run
 from foldwise._view import DifferenceView
 
 _MOST_GROWTH = 1e6  # beyond this, the estimate is on the margin
-
-
-def _method(view: DifferenceView, name: str) -> str:
-    """Corrected t is too short on repeats, and a gate that passes wrongly is worse than one that waits."""
-    repeated_scores = not view.has_rows and view.plan.n_repeats > 1 and refusal(ONE_RUN_T, view) is None
-    return ONE_RUN_T.id if name == "auto" and repeated_scores else name
 
 
 def _growth(result: Comparison, threshold: float) -> float | None:
@@ -78,7 +71,7 @@ def gate(
     if view.a.model == view.b.model:
         raise FoldwiseError(f"Cannot gate {new!r} against itself. Name the new model, then the old one.")
     higher_is_better = require_direction(view.metric)
-    result = comparison(asking, view.a, view.b, _method(view, method), margin, options)
+    result = comparison(asking, view.a, view.b, method, margin, options)
     least, most = (-result.high, -result.low) if higher_is_better else (result.low, result.high)  # of the harm
     verdict: GateVerdict = "pass" if most <= margin else "fail" if least > margin else "undecided"
     growth = _growth(result, -margin if higher_is_better else margin) if verdict == "undecided" else None

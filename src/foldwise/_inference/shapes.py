@@ -106,7 +106,7 @@ def _small_sample_factor(view: View) -> float:
         return 1.0
     if metric.per_fold and sample.positive is not None:
         return 1.0
-    return 1 + _SMALL_SAMPLE / view.deviations.shape[1]
+    return 1 + _SMALL_SAMPLE / len(view.deviations[0])
 
 
 def shaped(view: View, units: Units, variance: float, level: float) -> Limits:

@@ -51,7 +51,7 @@ def to_numpy(column: pl.Series) -> Array:
     codes = labels.to_physical().to_numpy()
     position = np.zeros(codes.max() + 1, np.intp)
     position[codes] = np.arange(len(codes))
-    return np.array(labels.to_list()).take(position[coded.to_physical().to_numpy()])
+    return np.asarray(np.take(labels.to_list(), position[coded.to_physical().to_numpy()]))
 
 
 def facts_of(table: Table, roles: Mapping[str, str | None], options: Options) -> pl.DataFrame:

@@ -83,7 +83,7 @@ def brier(sample: Sample) -> Array:
     """For two classes, of the positive class (0 to 1); for more, summed over classes (0 to 2)."""
     miss = 1 - probability_of_truth(sample)
     if sample.predicted.ndim == 1:
-        return miss * miss
+        return np.asarray(miss * miss)
     squares = np.einsum("ij,ij->i", sample.predicted, sample.predicted)
     losses: Array = np.maximum(squares + 2 * miss - 1, 0)
     return losses

@@ -24,7 +24,6 @@ _METHODS_IN_WORDS = {
     "blocks": "the variance between ten consecutive stretches of time, inflated by a fixed factor",
     "corrected_t": "the corrected resampled t statistic",
     "bayesian_t": "the Bayesian correlated t posterior",
-    "one_run_t": "the corrected resampled t statistic of a single repeat",
     "repeated_t": "a t statistic from the variance of the fold scores within and between repeats",
     "hoeffding": "a finite-sample bound for bounded losses",
     "bernstein": "an empirical Bernstein bound for bounded losses",

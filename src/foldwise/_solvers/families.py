@@ -28,7 +28,7 @@ def _exp(eta: Array) -> Array:
 
 
 def _binomial_variance(mean: Array) -> Array:
-    return mean * (1 - mean)
+    return np.asarray(mean * (1 - mean))
 
 
 def _gaussian_deviance(y: Array, eta: Array) -> Array:

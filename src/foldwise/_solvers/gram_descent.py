@@ -91,7 +91,9 @@ def extrapolation(l1: Array, l2: Array, k: int) -> float:
 
 
 @compiled
-def descend(gram: Array, beta: Array, slope: Array, l1: float, l2: float, tolerance: float, free: int) -> bool:
+def descend(
+    gram: Array, beta: Array, slope: Array, l1: float, l2: float, tolerance: float, free: int | np.int64
+) -> bool:
     """Bring `beta` and `slope` to the optimum in place, and say whether that worked."""
     previous, solves, waited = 0.0, 0, 0
     for _ in range(_MOST_SWEEPS):

@@ -6,7 +6,6 @@ from foldwise._inference.methods.covariance import COVARIANCE, INFLATED, THOROUG
 from foldwise._inference.methods.five_by_two import FIVE_BY_TWO_F, FIVE_BY_TWO_T
 from foldwise._inference.methods.fold_t import BAYESIAN_T, CORRECTED_T, NAIVE_T
 from foldwise._inference.methods.nested import NESTED
-from foldwise._inference.methods.one_run import ONE_RUN_T
 from foldwise._inference.methods.repeated_t import REPEATED_T
 from foldwise._inference.methods.time_order import BLOCKS, DIEBOLD_MARIANO, HAC
 from foldwise._inference.methods.wald import HOLDOUT, WALD
@@ -20,7 +19,6 @@ METHODS = {
         BLOCKS,
         REPEATED_T,
         CORRECTED_T,
-        ONE_RUN_T,
         BAYESIAN_T,
         NAIVE_T,
         WALD,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise._inference.allowances import allow_for_learning, allow_for_tail
+from foldwise._inference.allowances import allow_for_learning, allow_for_skew, allow_for_tail
 from foldwise._inference.method import ROW_KINDS, Limits, Method
 from foldwise._inference.shapes import is_positive_loss, shaped
 from foldwise._plan import KFOLD_KINDS, Role
@@ -45,7 +45,7 @@ def _at_training_size(view: View, level: float) -> Limits:
 
 
 def _covariance(view: View, level: float) -> Limits:
-    return allow_for_learning(view, _at_training_size(view, level))
+    return allow_for_skew(view, allow_for_learning(view, _at_training_size(view, level)))
 
 
 def _inflated(view: View, level: float) -> Limits:
