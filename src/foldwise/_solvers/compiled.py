@@ -10,6 +10,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # An unsigned index needs no test for counting from the end, which would stop a loop from being vectorised.
 unsigned: Callable[[int], int] = cast(Any, np.uint64)
+# A bare literal is a type of its own, for which a callee would be compiled once more.
+typed: Callable[[int], int] = cast(Any, np.int64)
 
 
 def compiled(function: Function) -> Function:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from foldwise._solvers import cholesky
-from foldwise._solvers.compiled import compiled
+from foldwise._solvers.compiled import compiled, typed
 from foldwise._types import Array
 
 _MOST_SWEEPS = 20_000
@@ -73,7 +73,7 @@ def _follow(
                 _move(gram, beta, slope, j, 0.0)
         assumed = math.inf
         while variance < assumed / 4:  # once more whenever the residuals turn out much smaller
-            converged[k] = descend(gram, beta, slope, l1[k], l2[k], tolerance * math.sqrt(variance), np.int64(0))
+            converged[k] = descend(gram, beta, slope, l1[k], l2[k], tolerance * math.sqrt(variance), typed(0))
             assumed, variance = variance, y_variance
             for j in range(size):
                 path[k, j] = beta[j]
@@ -91,9 +91,7 @@ def extrapolation(l1: Array, l2: Array, k: int) -> float:
 
 
 @compiled
-def descend(
-    gram: Array, beta: Array, slope: Array, l1: float, l2: float, tolerance: float, free: int | np.int64
-) -> bool:
+def descend(gram: Array, beta: Array, slope: Array, l1: float, l2: float, tolerance: float, free: int) -> bool:
     """Bring `beta` and `slope` to the optimum in place, and say whether that worked."""
     previous, solves, waited = 0.0, 0, 0
     for _ in range(_MOST_SWEEPS):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from foldwise._solvers.compiled import compiled
+from foldwise._solvers.compiled import compiled, typed
 from foldwise._solvers.gram_descent import descend, extrapolation
 from foldwise._solvers.likelihood import hessian_at, slope_at
 from foldwise._types import Array
@@ -51,7 +51,7 @@ def track(
                 for j in range(size):
                     anchor[j] = beta[j]
                 rate = previous = 0.0
-            if not descend(hessian, beta, slope, l1[k], l2[k], tolerance * math.sqrt(hessian[0, 0]), np.int64(1)):
+            if not descend(hessian, beta, slope, l1[k], l2[k], tolerance * math.sqrt(hessian[0, 0]), typed(1)):
                 return k
             step, own_rate = _distance(hessian, beta, before), _staleness(hessian, peaks, beta, before)
             if not own_rate < _BOLDEST:
