@@ -73,6 +73,12 @@ def test_text_among_numbers_or_dates_is_refused(tmp_path, table, message):
         load(tmp_path, table)
 
 
+def test_an_infinite_feature_is_refused_by_its_place(tmp_path):
+    with refused("row 6, column 'dose': the value is infinite"):
+        load(tmp_path, with_cell("dose", np.inf))
+    assert load(tmp_path, with_cell("dose", np.inf), drop=["dose"]).features.columns == ["site", "seen"]
+
+
 def test_a_column_may_be_declared_categorical_or_dropped(tmp_path):
     table = with_cell("dose", "about 3")
     assert load(tmp_path, table, categorical=["dose"]).features["dose"][4] == "about 3"

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from foldwise._cli.file_format import FileFormat
 from foldwise._errors import FoldwiseError, listing
 from foldwise._io import table as tidy
-from foldwise._io.data_table import index_columns, open_data_table, typed_columns
+from foldwise._io.data_table import index_columns, open_data_table, refuse_infinite, typed_columns
 from foldwise._io.options import Options
 
 _MOST_GUESSED_CLASSES = 10
@@ -78,6 +78,7 @@ class Data(FileFormat):
         features = table.without(used & set(table.columns)).frame
         if not features.width:
             raise FoldwiseError(f"No column of {table.name} is left as a feature. Give a fuller table.")
+        refuse_infinite(table, features.columns)
         for message in (*table.remarks, *(note.message for note in table.notes)):
             warnings.warn(message, stacklevel=2)
         return Table(features, values.pop("target"), {role: column.to_numpy() for role, column in values.items()})

@@ -66,6 +66,14 @@ def index_columns(table: Table) -> list[str]:
     return [column for column in table.unnamed if column == table.columns[0] or table[column].is_unique().all()]
 
 
+def refuse_infinite(table: Table, features: Collection[str]) -> None:
+    for name in features:
+        if table[name].dtype.is_float() and (infinite := table[name].is_infinite()).any():
+            raise FoldwiseError(
+                f"{table.place(infinite.arg_true()[0], name)}: the value is infinite. Correct it, or empty the cell."
+            )
+
+
 def typed_columns(table: Table, categories: Collection[str], ids: str | None) -> Table:
     """Numbers, dates and text, with null for a missing cell. `categories` become text, and `ids` may be anything."""
     table = replace(table, frame=table.frame.cast({pl.Categorical: pl.String}))

@@ -117,7 +117,10 @@ class Selection(Result):
         shown, rest = self.candidates[:_MOST_SHOWN], self.candidates[_MOST_SHOWN:]
         table = Table(["candidate", "status", self.metric, "naive SE", "p"], [line(item) for item in shown], 2)
         more = f"And {len(rest):,} more, of which {sum(item.in_set for item in rest):,} could be best: see to_frame()."
-        return [table, Text(more, "note")] if rest else [table]
+        notes = [more] if rest else []
+        if self._run.plan.n_repeats > 1:
+            notes.append("The naive SE is that of one repeat, averaged over the repeats. It gives no interval.")
+        return [table, *(Text(note, "note") for note in notes)]
 
     def _one_se(self) -> list[Block]:
         rules = {"of the winner's score": self.one_se, "of its difference from the winner": self.one_se_paired}
