@@ -13,9 +13,10 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import foldwise as fw
 
@@ -48,6 +49,8 @@ CASES = {
     "diabetes, ridge": (DIABETES, scaled(Ridge()), 100, ("mse",)),
     "diabetes, tree": (DIABETES, DecisionTreeRegressor(max_depth=3, random_state=0), 200, ("mse",)),
     "breast cancer, logistic": (CANCER, scaled(LogisticRegression()), 150, OF_CLASSES),
+    "breast cancer, tree": (CANCER, DecisionTreeClassifier(random_state=0), 100, ("error_rate",)),
+    "ten digits, 3 neighbours": (datasets.load_digits(return_X_y=True), KNeighborsClassifier(3), 200, ("error_rate",)),
     "diabetes above its median, naive Bayes": (diabetes_above_median(), GaussianNB(), 100, OF_CLASSES),
     "odd digits, logistic": (odd_digits(), scaled(LogisticRegression(C=0.1)), 300, OF_CLASSES),
 }

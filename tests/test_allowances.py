@@ -51,15 +51,15 @@ def test_the_learning_allowance_by_hand():
     factor = np.exp(-min(2 * (gap - 0.3 * se), 1.2 * se) / mean)
     assert factor < 0.9
     assert (result.estimate, result.standard_error) == (mean, se)
-    assert limits(result) == close((plain.low * factor, plain.high * factor ** (1 / 3)))
+    assert limits(result) == close((plain.low * factor, plain.high * factor**0.5))
     assert fw.interval(run, metric="r2").details["learning_gain"] == close(gap / mean)
 
 
-def test_flipping_labels_raise_the_hope_for_accuracy_and_leave_the_caution():
+def test_flipping_labels_move_the_limits_towards_fewer_errors():
     run = run_of("tree")
     plain, errors = fw.interval(from_its_losses(run)), fw.interval(run)
     assert errors.low < plain.low - 0.005
-    assert errors.high == plain.high
+    assert errors.high / plain.high == close((errors.low / plain.low) ** 0.5)
     assert limits(fw.interval(run, metric="accuracy")) == close((1 - errors.high, 1 - errors.low))
 
 
@@ -70,6 +70,25 @@ def test_losses_alone_show_a_steep_curve():
 
 def test_a_tree_is_not_called_steep():
     assert not fw.interval(run_of("tree-regression")).diagnostics
+
+
+def test_the_imbalance_allowance_by_hand():
+    sizes = np.array([2, 4, 6, 10, 28] * 4)
+    groups = np.repeat(np.arange(20), sizes)
+    losses = np.random.default_rng(0).normal(size=200)  # of either sign, so that the limits are symmetric
+    fold = np.r_[groups % 5, groups // 4]
+    run = fw.from_losses(np.tile(losses, 2), fold=fold, repeat=np.repeat([0, 1], 200), groups=np.tile(groups, 2))
+    result, units = fw.interval(run), np.bincount(groups, losses - losses.mean()) / 10
+    df = min(19, 40 / (stats.kurtosis(units, fisher=False) - 17 / 19))
+    factor = 1 + 7 * (sizes @ sizes / 200**2 - 1 / 20 - 0.015)
+    assert result.standard_error == close(stats.sem(units))
+    assert result.high - result.estimate == close(stats.t.ppf(0.975, df) * stats.sem(units) * factor**0.5)
+
+
+def test_nested_models_are_told_that_they_have_little_power():
+    nested, apart = fw.simulate(["ols-vs-nested", "tie-ols"], replicates=100).rows
+    assert nested.fired["low-power"] > 0.6
+    assert "low-power" not in apart.fired
 
 
 def skewed_pair(harm):
@@ -100,7 +119,7 @@ def test_the_tail_allowance_by_hand():
     result = fw.interval(fw.from_losses(np.tile(losses, 3), **repeated_folds(count, 5, 3)))
     shares = losses / losses.mean()
     excess = (np.mean(shares * np.log(shares)) - 0.7296) * count**0.5 / 0.897
-    rise = stats.t.ppf(0.975, count - 1) * min(2.4, 1.2 + 0.15 * excess) / count ** (1 / 3)
+    rise = stats.t.ppf(0.975, count - 1) * min(2.2, 1.4 + 0.1 * excess) / count ** (1 / 3)
     assert result.high == close(losses.mean() * np.exp(rise))
 
 

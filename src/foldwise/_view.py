@@ -145,6 +145,11 @@ class View:
         groups = self.run.rows.groups
         return self.units_by(None if groups is None else self.first_repeat(groups))
 
+    @property
+    def relative_spread(self) -> float:
+        """The variance between units, over that of the models on their own. It is small for close neighbours."""
+        return self.units.spread / (sum(part.units.spread for part in self.parts) / len(self.parts) or np.inf)
+
     def units_by(self, labels: Array | None) -> Units:
         """Sum the columns of `deviations` by label. Units without weight do not count."""
         deviations, weights = self.deviations, self.run.cell_weights

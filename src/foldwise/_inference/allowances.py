@@ -1,4 +1,4 @@
-"""Allowances for three ways in which the default interval fails. Each is zero until the evidence shows its problem.
+"""Allowances for the ways in which the default interval fails. Each is zero until the evidence shows its problem.
 
 They move the limits alone. Their constants were found by simulation; docs/methods.md gives the formulas.
 """
@@ -11,26 +11,37 @@ from scipy import special
 
 from foldwise._diagnostics import Diagnostic
 from foldwise._inference.method import Limits, quantile
-from foldwise._inference.shapes import is_positive_loss, log_scale
+from foldwise._inference.shapes import is_positive_loss, log_scale, shaped
 from foldwise._metrics.base import Sample
 from foldwise._types import Array
 from foldwise._view import ModelView, View, weighted_mean
 
+_IMBALANCE_ONSET, _IMBALANCE_SLOPE = 0.015, 7
+
 # The Theil index of squared normal errors: its mean, and its SD times the root of the count.
 _NORMAL_THEIL, _NORMAL_THEIL_SD = 0.7296, 0.897
-_TAIL_ONSET, _TAIL_FULL = 2.0, 2.5  # in those SDs
+_TAIL_ONSET, _TAIL_FULL = 1.5, 2.0  # in those SDs
 _WORST_MULTIPLE = 3
 
 _SKEW_ONSET, _SKEW_FULL = 1.5, 2.5  # the mean's distance from the median, in about its standard errors
 
 _GAP_ONSET = 0.3  # in standard errors
-# The largest shift in standard errors, and how far the cautious limit follows. Flipping labels prove less.
-_FOR_NUMBERS, _FOR_LABELS = (1.2, 1 / 3), (0.8, 0.0)
+_MOST_FOR_NUMBERS, _MOST_FOR_LABELS = 1.2, 0.8  # the largest shift in standard errors; flipping labels prove less
 _FLIPS_GAINED = 0.4
 _REPEATS_APART = 9  # all pairs of the default plan, and linear work beyond it
 _STEEP = 0.15  # as a share of the error
 _PERSISTS = 0.25  # the correlation of a row's losses between repeats
 _CORRELATED = 1.5  # the variance over that of independent rows
+
+
+def allow_for_imbalance(view: View, limits: Limits, variance: float, level: float) -> Limits:
+    """A large group or a heavy row pulls the mean towards itself, and so hides part of its own deviation."""
+    units = view.units
+    factor = 1 + _IMBALANCE_SLOPE * (1 / units.size - 1 / units.count - _IMBALANCE_ONSET)
+    if view.is_difference or factor <= 1:
+        return limits
+    wider = shaped(view, units, factor * variance, level)
+    return replace(limits, low=wider.low, high=wider.high)
 
 
 def _tail_excess(view: View) -> float:
@@ -57,7 +68,7 @@ def allow_for_tail(view: View, limits: Limits, level: float) -> Limits:
         return limits
     units = view.units
     ceiling = log_scale(units.mean, _WORST_MULTIPLE * units.averaged, limits.se**2, level).high
-    rise = quantile(level, units.count - 1) * min(2.4, 1.2 + 0.15 * excess) / units.count ** (1 / 3)
+    rise = quantile(level, units.count - 1) * min(2.2, 1.4 + 0.1 * excess) / units.count ** (1 / 3)
     extra = share * (units.mean * math.exp(min(rise, math.log(ceiling / units.mean))) - limits.high)
     return replace(limits, high=limits.high + extra) if extra > 0 else limits
 
@@ -65,7 +76,8 @@ def allow_for_tail(view: View, limits: Limits, level: float) -> Limits:
 def allow_for_skew(view: View, limits: Limits) -> Limits:
     """A sample that lacks the long tail of a difference has both a small mean and a small variance.
 
-    The limit on that side moves out. The median shows whether there is such a tail: the third moment is too noisy.
+    The limit on that side moves out, unless the allowance for dependence has already taken it that far.
+    The median shows whether there is such a tail: the third moment is too noisy.
     """
     if not view.is_difference or view.is_zero_one or view.metric.trials is not None:
         return limits
@@ -76,9 +88,9 @@ def allow_for_skew(view: View, limits: Limits) -> Limits:
     skew = float((deviations**3).sum() / (deviations**2).sum() ** 1.5)  # of the mean
     lean = -float(np.median(deviations) / np.abs(deviations).mean()) * math.sqrt(len(deviations))
     share = min(1.0, (math.copysign(1, skew) * lean - _SKEW_ONSET) / (_SKEW_FULL - _SKEW_ONSET))
-    if share <= 0:
+    stretch = (1 + share * abs(skew)) * largest * float(deviations.std(ddof=1)) / math.sqrt(len(deviations)) / limits.se
+    if share <= 0 or stretch <= 1:
         return limits
-    stretch = 1 + share * abs(skew)
     reach = (limits.high - limits.estimate) * stretch
     moved = replace(limits, high=limits.estimate + reach) if skew > 0 else replace(limits, low=limits.estimate - reach)
     return moved.tested_at(limits.estimate / stretch) if skew * limits.estimate < 0 else moved
@@ -145,12 +157,12 @@ def allow_for_learning(view: View, limits: Limits) -> Limits:
     perfect = metric.bounds[bool(metric.higher_is_better)]
     error = abs(limits.estimate - perfect)
     gap = _gap_of_labels(sample, repeats, error) if metric.zero_one else _gap_of_numbers(view, sample, repeats)
-    most, follows = _FOR_LABELS if metric.zero_one else _FOR_NUMBERS
+    most = _MOST_FOR_LABELS if metric.zero_one else _MOST_FOR_NUMBERS
     shift = min(2 * (gap - _GAP_ONSET * limits.se), most * limits.se)
     if not shift > 0:
         return limits
     hopeful, cautious = sorted(abs(limit - perfect) for limit in (limits.low, limits.high))
-    errors = hopeful * math.exp(-shift / error), cautious * math.exp(-follows * shift / error)
+    errors = hopeful * math.exp(-shift / error), cautious * math.exp(-shift / (2 * error))
     low, high = sorted(perfect - each if metric.higher_is_better else each for each in errors)
     remedy = "The interval allows for some of that. To measure the learning curve, use cv=fw.designs.thorough()."
     doubts = () if metric.zero_one else _steep_doubt(view, sample.predicted.reshape(repeats, -1), gap / error, remedy)

@@ -96,7 +96,8 @@ def _measure(question: Question, scenario: Scenario, trial: Trial) -> _Outcome:
         for method, design in needed.items()
     }
     run = runs[yardstick][0].main
-    estimate = float(view_of(run, run.metrics[0], *run.models).scores.mean())
+    view = view_of(run, run.metrics[0], *run.models)
+    estimate = view.mean if view.has_rows else float(view.scores.mean())
     return _Outcome(refit, estimate - refit, len(run.models) == 2, answers)
 
 

@@ -59,8 +59,7 @@ def _tie(view: View) -> str | None:
 
 
 def _near_identical(view: View) -> str | None:
-    share = view.units.spread / (sum(part.units.spread for part in view.parts) / 2 or np.inf)
-    if not 1e-20 < share < 0.002:
+    if not 1e-20 < view.relative_spread < 0.002:
         return None
     return (
         f"{' and '.join(part.model for part in view.parts)} have almost the same loss on every row. For such "

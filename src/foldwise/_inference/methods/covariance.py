@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise._inference.allowances import allow_for_learning, allow_for_skew, allow_for_tail
+from foldwise._diagnostics import Diagnostic
+from foldwise._inference.allowances import allow_for_imbalance, allow_for_learning, allow_for_skew, allow_for_tail
 from foldwise._inference.method import ROW_KINDS, Limits, Method
 from foldwise._inference.shapes import is_positive_loss, shaped
 from foldwise._plan import KFOLD_KINDS, Role
@@ -12,6 +13,7 @@ from foldwise._view import View
 
 _MEASURED = "its coverage is measured by simulation, not proved"
 ZERO_ONE_INFLATION, DIFFERENCE_INFLATION, _INFLATION = 1.25, 2.0, 1.5
+_CLOSE, _DEPENDENT = 0.3, 1.6  # a difference's relative spread, and its variance over that of independent rows
 _CURVE_FACTOR = 0.8  # the step from 90% of the rows to all, as a share of that from 80% to 90%
 
 
@@ -41,11 +43,28 @@ def inflated_variance(view: View) -> float:
 
 
 def _at_training_size(view: View, level: float) -> Limits:
-    return allow_for_tail(view, shaped(view, view.units, covariance_variance(view), level), level)
+    variance = covariance_variance(view)
+    limits = allow_for_imbalance(view, shaped(view, view.units, variance, level), variance, level)
+    return allow_for_tail(view, limits, level)
+
+
+def _doubt_about_power(view: View, limits: Limits) -> tuple[Diagnostic, ...]:
+    """Between nested models the estimate and the refits' difference move in opposite ways with the noise."""
+    if not view.is_difference or view.is_zero_one or not limits.low < 0 < limits.high:
+        return ()
+    if view.relative_spread > _CLOSE or limits.se**2 <= _DEPENDENT * view.units.spread / view.units.count:
+        return ()
+    message = (
+        f"{' and '.join(part.model for part in view.parts)} differ mostly in how they fit the noise of these rows, "
+        "as nested models do, so a real difference between their refits is seldom detected. "
+        "Method 'corrected_t' has more power, for the learners on average."
+    )
+    return (Diagnostic("low-power", message),)
 
 
 def _covariance(view: View, level: float) -> Limits:
-    return allow_for_skew(view, allow_for_learning(view, _at_training_size(view, level)))
+    limits = allow_for_skew(view, allow_for_learning(view, _at_training_size(view, level)))
+    return limits.noting(*_doubt_about_power(view, limits))
 
 
 def _inflated(view: View, level: float) -> Limits:
