@@ -125,6 +125,7 @@ def test_every_layout_reads_back_what_was_written(layout, seed):
         assert layout == "summary" or list(result[model].fold_scores) == close(scores.mse.tolist())
 
 
+OF_CLASSES = ["accuracy", "roc_auc", "brier"]
 FOLDS = grid(fold=[1, 2, 3])
 LONG = grid(model=["a", "b"], fold=[1, 2, 3])
 
@@ -141,7 +142,14 @@ LONG = grid(model=["a", "b"], fold=[1, 2, 3])
         (scored(grid(fold=[1, 2], split=["train", "test"]), "RMSE"), ["model"], ["rmse"]),
         (scored(grid(alpha=[0.1, 1], fold=[1, 2, 3]), "mse"), ["alpha=0.1", "alpha=1.0"], ["mse"]),
         (scored(grid(Model=["a", "mean"]), "acc_fold1", "acc_fold2", "acc_fold3"), ["a", "mean"], ["accuracy"]),
-        (out_of_fold().assign(age=range(60)), ["new", "old"], ["accuracy", "roc_auc", "brier"]),
+        (scored(LONG, "loss", "acc", "val_loss", "val_acc"), ["a", "b"], ["val_loss", "accuracy"]),
+        (scored(LONG, "inner_auc", "outer_auc", "tr_acc", "va_acc"), ["a", "b"], ["roc_auc", "accuracy"]),
+        (scored(grid(fold=[1, 2], variable=["fit_time", "train_r2", "test_r2"]), "value"), ["model"], ["r2"]),
+        (scored(FOLDS, "rf", "svm").melt("fold", value_name="accuracy"), ["rf", "svm"], ["accuracy"]),
+        (scored(FOLDS, "Net", "Net+SE", "Self-Training"), ["Net", "Net+SE", "Self-Training"], ["score"]),
+        (out_of_fold().rename(columns={"new": "prob_v0", "old": "prob_v1"}), ["prob_v0", "prob_v1"], OF_CLASSES),
+        (out_of_fold().rename(columns={"new": "p_C=1.0", "old": "p_C=0.1"}), ["p_C=1.0", "p_C=0.1"], OF_CLASSES),
+        (out_of_fold().assign(age=range(60)), ["new", "old"], OF_CLASSES),
         (out_of_fold().drop(columns="y").rename(columns={"new": "loss_a", "old": "loss_b"}), ["a", "b"], ["loss"]),
     ],
 )
@@ -158,6 +166,9 @@ def test_home_made_columns_are_told_apart(table, models, metrics):
         (LONG.assign(accuracy=[71, 74, 69, 80, 77, 82]), "assumed-percent", {"percent": True}),
         (FOLDS.assign(mse=[-1, -2, -4]), "negated-loss", None),
         (scored(FOLDS, "a", "b"), "unknown-direction", {"higher_is_better": True}),
+        (scored(LONG, "patient_level_auc"), "assumed-direction", {"higher_is_better": True}),
+        (scored(FOLDS, "SimCLR", "MAE", "DINO"), "assumed-columns", {"layout": "wide", "metric": "accuracy"}),
+        (scored(FOLDS, "baseline", "rf_auc", "xgb_auc"), "unused-column", {"drop": "baseline"}),
         (scored(LONG, "auc").drop(columns="fold"), "assumed-row-order", None),
         (scored(LONG, "auc").rename(columns={"fold": "Teil"}), "assumed-columns", {"fold": "Teil"}),
         (
@@ -195,6 +206,70 @@ def test_a_guess_is_stated_until_an_option_settles_it(table, code, answer):
 def test_a_table_that_would_be_misread_is_refused(table, message):
     with refused(message):
         read_text(table)
+
+
+@pytest.mark.parametrize(
+    ("name", "higher_is_better"),
+    [
+        *((name, True) for name in ("d2_log_loss_score", "d2_absolute_error_score", "Brier skill score")),
+        *((name, None) for name in ("1-AUC", "one_minus_accuracy", "error_reduction", "mae_ratio")),
+        ("top_1_error", False),
+    ],
+)
+def test_a_metric_inside_a_longer_name_does_not_decide_the_direction(name, higher_is_better):
+    assert read_text(scored(LONG, name)).metrics[0].higher_is_better is higher_is_better
+
+
+def test_the_probability_of_the_predicted_class_is_turned_round():
+    table = out_of_fold().drop(columns="old")
+    sure = table.assign(prediction_label=1 * (table.new > 0.5), prediction_score=np.maximum(table.new, 1 - table.new))
+    expected = fold_scores(read_text(table.rename(columns={"new": "pred"})))
+    assert fold_scores(read_text(sure.drop(columns="new"))) == {key: close(it) for key, it in expected.items()}
+
+
+@pytest.mark.parametrize("classes", [(1, 2), ("no", "yes")])
+def test_columns_numbered_by_position_are_one_model(classes):
+    table = out_of_fold()
+    numbered = table[["id", "fold"]].assign(y=np.take(classes, table.y), prob_0=1 - table.new, prob_1=table.new)
+    run = read_text(numbered)
+    assert fold_scores(run)["brier", "model"] == close(fold_scores(read_text(table))["brier", "new"])
+    assert codes(run) == {"assumed-columns"}
+
+
+def test_a_score_per_row_keeps_its_direction():
+    run = read_text(out_of_fold().drop(columns="y").rename(columns={"new": "unet_dice", "old": "vnet_dice"}))
+    assert (run.models, run.metrics[0].name, run.metrics[0].higher_is_better) == (("unet", "vnet"), "dice", True)
+
+
+def test_joined_files_may_differ_in_sign_but_not_in_scale():
+    run = fw.read({"a": FOLDS.assign(neg_mean_squared_error=[-1, -2, -4]), "b": FOLDS.assign(mse=[2, 3, 3])})
+    assert fold_scores(run) == {("mse", "a"): [1, 2, 4], ("mse", "b"): [2, 3, 3]}
+    with refused("'a' is in percent, and that of 'b' looks like a fraction"):
+        fw.read({"a": FOLDS.assign(acc=[71, 72, 80]), "b": scored(FOLDS, "acc")})
+
+
+PLAIN = scored(LONG, "auc", "f1")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN.assign(model=["a", None, None, "b", None, None]),
+        PLAIN.pivot(index="fold", columns="model").to_csv(),
+        PLAIN[:3].to_csv(index=False) + PLAIN[3:].to_csv(index=False),
+        PLAIN.groupby("model")[["auc", "f1"]].agg(list).to_csv(),
+        PLAIN.groupby("model")[["auc", "f1"]].agg(list).map(np.array).to_csv(),
+        PLAIN.groupby("model")[["auc", "f1"]].agg(list).reset_index().to_json(orient="records"),
+        pd.concat([PLAIN, scored(grid(model=["a", "b"], fold=[-1]), "auc", "f1")]),
+    ],
+    ids=["merged cells", "pivoted", "appended", "lists", "arrays", "records of lists", "fold -1"],
+)
+def test_other_shapes_read_as_the_plain_table(content):
+    assert fold_scores(read_text(content)) == fold_scores(read_text(PLAIN))
+
+
+def test_a_header_that_numpy_wrote_as_a_comment():
+    assert read_text("# rf svm\n0.7 0.8\n0.6 0.9\n0.75 0.85\n").models == ("rf", "svm")
 
 
 def test_a_negative_r2_keeps_its_sign():

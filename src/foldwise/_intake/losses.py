@@ -25,6 +25,7 @@ def from_losses(
     time: Any = None,
     sample_weight: Any = None,
     metric: Any = "loss",
+    higher_is_better: bool | None = None,
     inner_fold: Any = None,
     half: Any = None,
     n_rows: int | None = None,
@@ -33,7 +34,7 @@ def from_losses(
 
     Every other sequence has one entry per loss. `row` names the observation; without it, each repeat
     must list the rows in one order. For `"rmse"` give squared errors, and for `"accuracy"` 1 where the
-    row was right. A metric that foldwise does not know is taken as a loss: lower is better.
+    row was right. A metric that foldwise does not know is taken as a loss, unless `higher_is_better`.
 
     Other designs: for random subsamples, pass each as a `repeat`, with the size of the data as `n_rows`.
     For nested CV, `inner_fold` is 0 on the rows of the outer `fold`, and otherwise the fold that holds
@@ -47,7 +48,7 @@ def from_losses(
     named = by_model(losses, "losses")
     count = len(vector(next(iter(named.values())), "losses"))
     values = {name: numbers(entry, f"losses of {name!r}", count) for name, entry in named.items()}
-    found, values, diagnostics = stated_metric(metric, values)
+    found, values, diagnostics = stated_metric(metric, values, higher_is_better)
     if found.influence is not None:
         raise FoldwiseError(f"{found.name} is not a mean of row losses. Use from_predictions or from_scores.")
     if found.higher_is_better is None:

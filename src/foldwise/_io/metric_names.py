@@ -38,7 +38,10 @@ _BUILT_IN = {name.replace("_", ""): name for name in METRICS} | {
 _HIGHER = (
     "rsquared rsq rsqtrad kappa kap cohenkappa qwk prauc aucpr auprc ap npv negpredvalue f2 f05 fbeta jaccard iou "
     "f0point5 miou dice gini gmean lift lifttopgroup jindex ccc cindex concordance pearson spearman correlation "
-    "explainedvariance ndcg map mrr bleu rouge meanperclassaccuracy"
+    "explainedvariance ndcg map mrr bleu rouge meanperclassaccuracy "
+    # The share of a loss that the model removes.
+    "d2 d2absoluteerror d2brier d2brierscore d2logloss d2pinball d2tweedie devianceexplained explaineddeviance "
+    "skill skillscore brierskill brierskillscore scaledbrier scaledbrierscore"
 )
 _LOWER = (
     "loss error errcount mape smape mase wape msle rmsle medae rae rse rrse maxerror deviance residualdeviance "
@@ -52,7 +55,13 @@ _DIRECTIONS = (
     | {spelling: METRICS[name].higher_is_better for spelling, name in _BUILT_IN.items()}
 )
 _LONGEST = 5  # words in a spelling
-_NOISE = {"test", "val", "valid", "validation", "cv", "oof", "fold", "outer", "eval", "score", "classif", "regr"}
+_NOISE = {"test", "val", "va", "valid", "validation", "cv", "oof", "fold", "outer", "eval", "score", "classif", "regr"}
+# Beside a metric's name, these may turn it round.
+_TURNS = {
+    *("minus", "inverse", "inv", "complement", "ratio", "gain", "reduction", "improvement", "drop", "gap"),
+    *("decrease", "delta", "diff", "difference", "change", "regret"),
+}
+_ONE_LESS = re.compile(r"(1|100)\s*[-\N{MINUS SIGN}]\s*\(?")
 _NEGATIONS = {"neg", "negative", "negated"}
 _VARIANTS = {
     *("macro", "micro", "weighted", "samples", "ovr", "ovo", "class", "top", "at", "adj", "adjusted", "mean"),
@@ -69,10 +78,11 @@ class MetricName:
     written: str  # as the name has it
     rest: str  # what else the name says: a model, or a variant of the metric
     negated: bool
+    turned: bool  # as in "1 - AUC" or "error reduction"
 
     @property
     def higher_is_better(self) -> bool | None:
-        return _DIRECTIONS[self.spelling]
+        return None if self.turned else _DIRECTIONS[self.spelling]
 
     @property
     def built_in(self) -> str | None:
@@ -111,7 +121,15 @@ def _search(name: str, unit: str) -> MetricName | None:
     rest += ")" * (rest.count("(") - rest.count(")"))
     if set(words(unit)) & (_VARIANTS - {"percent", "pct", "min", "d", "k"}):
         rest = f"{rest} {unit.strip(' ()[]')}".strip()
-    return MetricName("".join(keys[a:b]), name[parts[first].start() : parts[b - 1].end()] + unit, rest, negated)
+    start = parts[first].start()
+    turned = bool(_TURNS & set(words(rest)) or _ONE_LESS.fullmatch(name[:start]))
+    return MetricName("".join(keys[a:b]), name[start : parts[b - 1].end()] + unit, rest, negated, turned)
+
+
+def is_metric_alone(name: str) -> bool:
+    """Whether it names a metric, and no model."""
+    found = metric_in(name)
+    return found is not None and not found.model
 
 
 def built_in_name(name: str) -> str:

@@ -16,6 +16,7 @@ from foldwise._io.layouts import LAYOUTS, Found
 from foldwise._io.lines import Lines, join_lines
 from foldwise._io.moments import Moments, run_of_moments
 from foldwise._io.options import NAMES, Options
+from foldwise._io.reshape import in_plain_shape
 from foldwise._io.roles import rows_to_read
 from foldwise._io.row_runs import run_of_lines, with_main_metric
 from foldwise._io.scores import Scores, join_scores, run_of_scores
@@ -88,7 +89,7 @@ def _find(source: Any, label: str | None, options: Options) -> tuple[str, Found 
         return "a saved run", table
     if options.layout not in (None, *LAYOUTS):
         raise unknown("layout", options.layout, LAYOUTS)
-    table = rows_to_read(table, options)
+    table = rows_to_read(in_plain_shape(table, options), options)
     fitting = (layout for layout in LAYOUTS.values() if layout.recognizes(table, options))
     layout = LAYOUTS[options.layout] if options.layout else next(fitting)
     return layout.title, layout.read(table, options)

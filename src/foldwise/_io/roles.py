@@ -6,7 +6,7 @@ import polars as pl
 
 from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, listing, unknown
-from foldwise._io.metric_names import metric_in
+from foldwise._io.metric_names import is_metric_alone, metric_in
 from foldwise._io.options import Options
 from foldwise._io.table import Table, key, words
 
@@ -34,7 +34,7 @@ _NAMES = {
     "groups": (f"(group|patient|subject|participant|cluster|person)s?{_NUMBERED}",),
     "sample_weight": ("(sample|case)weights?|weights",),
     "dataset": ("(dataset|data|task|benchmark)(id|name)?",),
-    "metric": ("(metric|measure|scoring|scorer)s?(name)?|variable",),
+    "metric": ("(metric|measure|scoring|scorer)s?(name)?",),
     "value": ("(metric)?(value|estimate|result|score)s?",),
 }
 _COSTS = {"time", "seconds", "sec", "secs", "ms", "duration", "runtime", "elapsed", "memory", "timestamp", "tt"}
@@ -50,7 +50,13 @@ _TEST = {"test", "testing", "holdout"}
 
 def named_for(table: Table, role: str) -> list[str]:
     """The columns whose names suit `role`, the likeliest first."""
-    return [column for pattern in _NAMES[role] for column, name in table.keys.items() if re.fullmatch(pattern, name)]
+    named = [column for pattern in _NAMES[role] for column, name in table.keys.items() if re.fullmatch(pattern, name)]
+    melted = table.find("variable") if role in ("model", "metric") else None
+    if melted is None:
+        return named
+    if role == "metric":
+        return named if melted in named_for(table, "model") else [*named, melted]
+    return named if named or any(map(is_metric_alone, table.distinct(melted))) else [melted]
 
 
 def column_for(table: Table, role: str, options: Options) -> str | None:
@@ -74,20 +80,32 @@ def model_columns(table: Table, options: Options) -> list[str]:
 def is_cost_or_training(column: str) -> bool:
     parts = words(column)
     is_cost = _COSTS & {*parts[-1:]} or (_COSTS & set(parts) and set(parts) <= _COSTS | _FILLERS)
-    return bool(is_cost or set(parts) & {"train", "training"})
+    # Self-training is a model.
+    describes_score = metric_in(column) or set(parts) <= {"training", *_FILLERS, *_COSTS, *_COUNTS}
+    return bool(is_cost or "train" in parts or (describes_score and set(parts) & {"training", "tr", "trn", "inner"}))
+
+
+def without_costs_and_training(table: Table, by_metric: str | None) -> Table:
+    """For a table with a metric in each row."""
+    labels = table.labels(by_metric) if by_metric else []
+    keep = [not is_cost_or_training(label) for label in labels]
+    return table.where(pl.Series(keep)) if any(keep) else table
 
 
 def is_bookkeeping(table: Table, column: str) -> bool:
-    """Times, counts, spreads and training scores are no results. N-BEATS and SE-ResNet are models."""
+    """Times, counts, spreads and training scores are no results. N-BEATS, SE-ResNet and ResNet+SE are models."""
     parts = words(column)
     is_count = key(column) in CONFUSION_COUNTS or (_COUNTS & set(parts) and table.is_whole(column))
-    stands_alone = set(parts) <= _SPREADS | _FILLERS or metric_in(column) or _SPREADS & {*parts[-1:]}
-    return bool(is_count or is_cost_or_training(column) or (_SPREADS & set(parts) and stands_alone))
+    ends_in_spread = _SPREADS & {*parts[-1:]} and not re.search(r"\+ ?\w+$", column)
+    stands_alone = set(parts) <= _SPREADS | _FILLERS or metric_in(column) or ends_in_spread
+    is_training = metric_in(column) and f"val{key(column)}" in table.keys.values()  # as Keras names them
+    return bool(is_count or is_training or is_cost_or_training(column) or (_SPREADS & set(parts) and stands_alone))
 
 
 def names_metrics(table: Table, column: str) -> bool:
     labels = [] if table.is_numeric(column) else table.distinct(column)
-    return 2 * sum(bool((name := metric_in(label)) and not name.model) for label in labels) > len(labels)
+    named = sum(is_metric_alone(label) or is_cost_or_training(label) for label in labels)
+    return 2 * named > len(labels)
 
 
 def is_tuned(table: Table, column: str) -> bool:

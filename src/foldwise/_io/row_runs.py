@@ -13,7 +13,7 @@ from foldwise._intake.cells import Labels
 from foldwise._intake.losses import from_losses
 from foldwise._intake.predictions import class_responses, responses_of, run_of_responses
 from foldwise._io.lines import Lines, Part, pair, to_numpy
-from foldwise._io.metric_names import built_in_name
+from foldwise._io.metric_names import built_in_name, metric_in
 from foldwise._io.options import Options
 from foldwise._io.splits import scheme_note, split_of
 from foldwise._metrics.resolve import resolve_all
@@ -87,15 +87,16 @@ def with_main_metric(run: Run, metric: str | None) -> Run:
 
 def _of_losses(found: Lines, parts: Mapping[str, Part], facts: dict[str, Any], options: Options) -> Run:
     wanted = options.metric and built_in_name(options.metric)
+    name = wanted or "loss" if found.loss == "loss" else found.loss
+    direction, known = options.higher_is_better, metric_in(name or "")
+    if direction is None and known and known.higher_is_better:
+        direction = True
     run = from_losses(
         {model: part.values for model, part in parts.items()},
-        metric=wanted or "loss" if found.loss == "loss" else found.loss,
+        metric=name,
+        higher_is_better=direction,
         **{name: facts.get(name) for name in (*_FACTS, *_LABELS)},
     )
-    if options.higher_is_better not in (None, run.metrics[0].higher_is_better):
-        if run.metrics[0].built_in:
-            raise FoldwiseError(f"higher_is_better contradicts {run.metrics[0].describe()}. Leave it out.")
-        run = replace(run, metrics=(replace(run.metrics[0], higher_is_better=options.higher_is_better),))
     return with_main_metric(run, wanted)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, listing
 from foldwise._io.limits import MOST_FOLD_SCORES, check_limit, check_models
-from foldwise._io.metric_names import built_in_name
+from foldwise._io.metric_names import built_in_name, metric_in
 from foldwise._io.options import Options
 from foldwise._io.splits import Design, Split, all_splits, name_split, plan_of_splits
 from foldwise._io.stated import spellings_of, state_metrics
@@ -82,6 +82,12 @@ def one_spelling(names: list[str], splits: Sequence[Split]) -> list[str]:
     return merged if same else names
 
 
+def _is_negated_loss(metric: str, by_model: Mapping[str, Mapping[Split, float]]) -> bool:
+    found = metric_in(metric)
+    is_loss = found is not None and found.built_in is not None and found.higher_is_better is False
+    return is_loss and any(score < 0 for scores in by_model.values() for score in scores.values())
+
+
 def join_scores(parts: Sequence[Scores], names: Sequence[Mapping[str, str]]) -> Scores:
     """One file's scores beside another's, under the new `names` of their models."""
     first = parts[0]
@@ -92,7 +98,9 @@ def join_scores(parts: Sequence[Scores], names: Sequence[Mapping[str, str]]) -> 
         for metric, by_model in part.values.items():
             meant = built_in_name(part.meanings.get(metric) or metric).casefold()
             joined = values.setdefault(spellings.setdefault(meant, metric), {})
-            joined |= {renamed[model]: scores for model, scores in by_model.items()}
+            sign = -1 if joined and _is_negated_loss(metric, by_model) != _is_negated_loss(metric, joined) else 1
+            for model, scores in by_model.items():
+                joined[renamed[model]] = {split: sign * score for split, score in scores.items()}
     count = sum(map(len, names))
     shared = {metric: by_model for metric, by_model in values.items() if len(by_model) == count}
     if not shared:

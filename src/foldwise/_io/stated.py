@@ -56,6 +56,18 @@ def _scale(name: str, metric: Metric | None, values: Array, percent: bool | None
     return 1.0, []
 
 
+def _check_one_scale(metric: Metric | None, by_model: Mapping[str, Array]) -> None:
+    if metric is None or not metric.higher_is_better or metric.bounds[1] != 1:
+        return
+    percents = [model for model, values in by_model.items() if (values > 1).all()]
+    fractions = [model for model, values in by_model.items() if ((values > 0) & (values <= 1)).all()]
+    if percents and fractions:
+        raise FoldwiseError(
+            f"the {metric.name} of {percents[0]!r} is in percent, and that of {fractions[0]!r} looks like a fraction. "
+            "Put them on one scale, or pass percent=True if all are percentages."
+        )
+
+
 def _sign(name: str, values: Array, direction: bool | None, is_utility: bool) -> tuple[float, list[Diagnostic]]:
     """`is_utility`: the tool turns every loss into a score to maximize, as scikit-learn does."""
     found = metric_in(name)
@@ -63,6 +75,8 @@ def _sign(name: str, values: Array, direction: bool | None, is_utility: bool) ->
         return 1.0, []
     if _NEGATION.match(name) or (found and (found.negated or is_utility)):
         return -1.0, []
+    if found and found.turned:
+        return 1.0, []
     if found or (is_utility and direction is None):
         remedy = "" if found else " Pass metric= with its name, above all if it is r2."
         message = f"Every {name} is negative, so it is read as a negated loss and shown positive.{remedy}"
@@ -77,6 +91,8 @@ def _stated(
     values = values[np.isfinite(values)]
     found, direction = metric_in(name), options.higher_is_better
     built_in = None if own_name else find(built_in_name(name))
+    if options.percent is None:
+        _check_one_scale(built_in, by_model)
     scale, scale_notes = _scale(name, built_in, values, options.percent)
     sign, sign_notes = _sign(name, values, direction, is_utility)
     if built_in is not None:
@@ -85,8 +101,11 @@ def _stated(
     elif sign < 0:
         metric = Metric(name=_NEGATION.sub("", name), higher_is_better=False)
     else:
-        usual = found.higher_is_better if found else is_utility or None
+        usual = found.higher_is_better if found and not found.turned else is_utility or None
         metric = Metric(name=name, higher_is_better=usual if direction is None else direction)
+        if found and found.model and not found.turned and direction is None and usual is not None:
+            message = f"{name} is taken to be a kind of {found.written}: {metric.direction}. Pass higher_is_better=."
+            sign_notes.append(Diagnostic("assumed-direction", message))
     return metric, sign * scale, scale_notes + sign_notes
 
 
@@ -107,7 +126,7 @@ def state_metrics(
     aliases = {built_in_name(true): alias for alias, true in meanings.items() if true}
     wanted = options.metric and aliases.get(built_in_name(options.metric), options.metric)
     main, meaning = _main(names, wanted or (names[0] if is_utility else None), source)
-    undirected = [name for name in names if metric_in(name) is None]
+    undirected = [name for name in names if (found := metric_in(name)) is None or found.turned or found.model]
     directed = [main] if options.metric or not undirected else undirected
     stated: dict[str, Stated] = {}
     for name in sorted(names, key=lambda name: name != main):

@@ -9,7 +9,7 @@ from foldwise._io.layouts.fold_labels import folds_in_title
 from foldwise._io.layouts.fold_rows import metric_of_title
 from foldwise._io.metric_names import metric_in
 from foldwise._io.options import Options
-from foldwise._io.roles import column_for, is_bookkeeping, model_columns, names_metrics
+from foldwise._io.roles import column_for, is_bookkeeping, model_columns, names_metrics, without_costs_and_training
 from foldwise._io.scores import Column, Scores, gather
 from foldwise._io.splits import Design, Split, split_of
 from foldwise._io.table import Table, words
@@ -66,8 +66,7 @@ def read(table: Table, options: Options) -> Scores:
     others = [column for column in table.columns if column not in (*folds, repeat)]
     by_metric = column_for(table, "metric", options) or next((c for c in others if names_metrics(table, c)), None)
     others = [column for column in others if column != by_metric]
-    if by_metric:
-        table = table.where(table.filled(by_metric).cast(str).str.contains(r"(?i)^train|_time$").not_())
+    table = without_costs_and_training(table, by_metric)
     metrics = table.labels(by_metric) if by_metric else [metric_of_title(table, *others)] * table.height
     repeats = table.labels(repeat) if repeat and table[repeat].n_unique() > 1 else [None] * table.height
     models = _models(table, options, others, list(zip(metrics, repeats, strict=True)))

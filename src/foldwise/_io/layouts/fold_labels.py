@@ -34,6 +34,10 @@ def _holds_fold_labels(table: Table, column: str) -> bool:
     return 2 * sum(map(names_a_fold, labels)) > len(labels) > 1
 
 
+def names_period(table: Table, column: str) -> bool:
+    return _PERIOD.fullmatch(table.keys[column]) is not None
+
+
 def fold_columns(table: Table, options: Options) -> FoldColumns:
     """By name, or else by labels such as "Fold 1"."""
     fold, repeat = column_for(table, "fold", options), column_for(table, "repeat", options)
@@ -87,7 +91,7 @@ def guess_fold(table: Table, free: Sequence[str], series: Sequence[object]) -> t
             f"{table.name}: the columns {listing(map(repr, counters))} count something. Name their roles with fold=, "
             "repeat= and model=."
         )
-    shared = [column for column in named if count < table.height or _PERIOD.fullmatch(table.keys[column])]
+    shared = [column for column in named if count < table.height or names_period(table, column)]
     if fold := next((column for column in counters + shared if table[column].n_unique() == count > 1), None):
         message = f"The column {fold!r} is taken to name the folds. Confirm it, or name another, with fold=."
         return table.noting(Diagnostic("assumed-columns", message)), fold
@@ -158,8 +162,7 @@ def _test_sizes(table: Table, splits: Sequence[Split]) -> dict[Split, int] | Non
 
 def follows_time(table: Table, fold: str | None) -> bool:
     """By the name of the fold column, or by columns such as "train end". A `window` beside a fold is a setting."""
-    is_period = fold is not None and _PERIOD.fullmatch(table.keys[fold])
-    return bool(is_period) or any(map(_EDGE.fullmatch, table.keys.values()))
+    return (fold is not None and names_period(table, fold)) or any(map(_EDGE.fullmatch, table.keys.values()))
 
 
 def design_of(table: Table, found: FoldColumns, splits: Sequence[Split]) -> Design:

@@ -12,13 +12,21 @@ from foldwise._io.layouts.fold_labels import (
     design_of,
     fold_columns,
     guess_fold,
+    names_period,
     splits_of,
     without_unlabelled_summary,
 )
 from foldwise._io.limits import MOST_FOLD_SCORES, check_limit
-from foldwise._io.metric_names import metric_in
+from foldwise._io.metric_names import is_metric_alone, metric_in
 from foldwise._io.options import Options
-from foldwise._io.roles import column_for, is_bookkeeping, is_tuned, model_columns, named_for
+from foldwise._io.roles import (
+    column_for,
+    is_bookkeeping,
+    is_tuned,
+    model_columns,
+    named_for,
+    without_costs_and_training,
+)
 from foldwise._io.scores import Column, Scores, gather, one_spelling
 from foldwise._io.splits import Split
 from foldwise._io.stated import UNNAMED
@@ -78,7 +86,8 @@ def _label_columns(table: Table, options: Options, free: Sequence[str]) -> list[
         return stated
     texts = [name for name in varying(table, free) if not table.holds_numbers(name) and not metric_in(name)]
     by_metric = column_for(table, "metric", options)
-    return [name for name in texts if not table[name].dtype.is_temporal() and name != by_metric][:1]
+    timeless = [name for name in texts if not (table[name].dtype.is_temporal() or names_period(table, name))]
+    return [name for name in timeless if name != by_metric][:1]
 
 
 def is_wide(table: Table, options: Options) -> bool:
@@ -89,7 +98,7 @@ def is_wide(table: Table, options: Options) -> bool:
     columns = _score_columns(table, free, options)
     if _models_in_names(columns):
         return True
-    names_metric = any((name := metric_in(column)) and not name.model for column in columns)
+    names_metric = any(map(is_metric_alone, columns))
     is_plain = len(columns) == 1 and (columns[0] in table.unnamed or set(words(columns[0])) <= _PLAIN_WORDS)
     has_keys = found.fold is not None and len(set(splits_of(table, found, ()))) < table.height
     return not names_metric and not is_plain and not (has_keys and column_for(table, "metric", options) is None)
@@ -144,10 +153,16 @@ def read_wide(table: Table, options: Options) -> Scores:
     if not options.values and len(names) > 2:
         names = [name for name in names if not _is_derived(table, name, names)]
     by_metric = column_for(table, "metric", options)
+    table = without_costs_and_training(table, by_metric)
     series = table.labels(by_metric) if by_metric else [""] * table.height
     table, found, splits = _labelled(table, options, names, series)
     metric = table.labels(by_metric) if by_metric else metric_of_title(table, found.fold)
-    columns = _models_in_names(names) or [Column(name, metric, name) for name in names]
+    columns = _models_in_names(names)
+    if not columns or (options.values and len(columns) < len(names)):
+        columns = [Column(name, metric, name) for name in names]
+    if unused := [name for name in names if not metric_in(name) and len(columns) < len(names)]:
+        message = f"Not read, since they name no metric: {listing(unused, 5)}. If they are models, list all in values=."
+        table = table.noting(Diagnostic("unused-column", message))
     return _scores(table, found, splits, columns, [by_metric])
 
 
@@ -169,6 +184,7 @@ def read_long(table: Table, options: Options) -> Scores:
     found = fold_columns(table, options)
     free = _free(table, options, found)
     by_metric = column_for(table, "metric", options)
+    table = without_costs_and_training(table, by_metric)
     labels = model_columns(table, options) if found.fold else _label_columns(table, options, free)
     names = _score_columns(table, [name for name in free if name not in labels], options)
     labels, settings = labels_and_settings(table, labels)
@@ -194,4 +210,7 @@ def read_long(table: Table, options: Options) -> Scores:
     else:
         is_plain = len(names) == 1 and (names[0] in table.unnamed or set(words(names[0])) <= _PLAIN_WORDS)
         columns = [Column(name, metric_of_title(table) if is_plain else name, models) for name in names]
+        if not (labels or settings or options.layout) and 2 * sum(map(bool, map(metric_in, names))) < len(names):
+            message = f"{listing(names, 5)} are taken to be metrics of one model. For models, pass layout='wide'."
+            table = table.noting(Diagnostic("assumed-columns", message))
     return _scores(table, found, splits, columns, [*labels, *settings, by_metric])

@@ -5,7 +5,7 @@ import re
 from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError, listing
 from foldwise._io.layouts.candidates import labels_and_settings
-from foldwise._io.layouts.predictions import says_prediction
+from foldwise._io.layouts.prediction_columns import says_prediction
 from foldwise._io.layouts.row_roles import (
     FEWEST_ROWS,
     free_columns,
@@ -20,6 +20,7 @@ from foldwise._io.metric_names import built_in_name, metric_in
 from foldwise._io.options import Options
 from foldwise._io.roles import column_for, is_bookkeeping, model_columns
 from foldwise._io.table import Table
+from foldwise._metrics.table import find
 
 _ROW_LOSSES = {
     "mse": "squared?[ _.]?(error|err|loss)s?|sq[ _.]?(error|err)|mse",
@@ -38,6 +39,14 @@ def _loss_in(column: str) -> tuple[str, str] | None:
         if found := re.search(rf"(?<![^\W_])({pattern})(?![^\W_])", column, re.IGNORECASE):
             return metric, f"{column[: found.start()]}{column[found.end() :]}".strip(" _.-")
     return None
+
+
+def _metric_of(column: str) -> tuple[str, str] | None:
+    """As `_loss_in`, but also for a metric of single rows that foldwise does not compute, such as Dice."""
+    other = metric_in(column)
+    if other is None or other.turned or find(built_in_name(other.written)):
+        return _loss_in(column)
+    return _loss_in(column) or (other.written, other.rest)
 
 
 def recognizes(table: Table, options: Options) -> bool:
@@ -71,15 +80,15 @@ def _columns(table: Table, options: Options, free: list[str]) -> list[str]:
 def read(table: Table, options: Options) -> Lines:
     table, roles = row_roles(table, options)
     columns = _columns(table, options, free_columns(table, options, roles))
-    names = {column: _loss_in(column) or ("loss", column) for column in columns}
+    names = {column: _metric_of(column) or ("loss", column) for column in columns}
     wanted = built_in_name(options.metric or "").replace("rmse", "mse")
     loss = next((metric for metric, _ in names.values() if metric == wanted), names[columns[0]][0])
     models = {column: rest for column, (metric, rest) in names.items() if metric == loss}
     labels, facts = model_columns(table, options), facts_of(table, roles, options)
-    if not (options.given("values", "layout", "metric") or (_loss_in(columns[0]) and roles["row"])):
+    if not (options.given("values", "layout", "metric") or (_metric_of(columns[0]) and roles["row"])):
         message = (
-            f"The values of {listing(columns, 5)} are taken to be losses, one per row: lower is better. Confirm it "
-            "with metric=. For predictions pass target=, and for fold scores layout=."
+            f"The values of {listing(columns, 5)} are taken to be a {loss} per row. Confirm it with metric=, and "
+            "higher_is_better= if need be. For predictions pass target=, and for fold scores layout=."
         )
         table = table.noting(Diagnostic("assumed-columns", message))
     if labels:

@@ -7,7 +7,9 @@ from statistics import median_low
 from foldwise._errors import FoldwiseError
 
 TOP_ROWS = 200
+_INDEXES = ("fold", "split", "repeat")
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?(\s*(±|\+/-|\().*)?")
+_LIST = re.compile(r"\[[-+\d.,eE\s]+\]")
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ def is_number(cell: str) -> bool:
 
 
 def _numbers(row: list[str]) -> list[bool]:
-    return list(map(is_number, row))
+    return [is_number(cell) or _LIST.fullmatch(cell) is not None for cell in row]
 
 
 def _is_data(row: list[str], below: list[str]) -> bool:
@@ -85,6 +87,7 @@ def find_heading(rows: list[list[str]], source: str) -> Heading:
         names = _under_groups(above.pop(), names)
     if below is not None and start > at and not any(_numbers(rows[below])):
         pairs = list(zip(names, rows[below], strict=False))
-        if all(not (name and under) for name, under in pairs) and _filled(names) > 1 and rows[at] != names:
-            names, start = [name or under for name, under in pairs], below + 1  # pandas names its index there
+        fits = all(not (name and under) or under.lower() in _INDEXES for name, under in pairs)
+        if fits and _filled(names) > 1 and rows[at] != names:
+            names, start = [under or name for name, under in pairs], below + 1  # pandas names its index there
     return Heading(names, start, " ".join(cell for row in above for cell in row if cell))

@@ -72,6 +72,8 @@ def _heading(rows: Rows, name: str) -> Heading:
     top = [cells for _, cells in rows[:TOP_ROWS]]
     heading = find_heading(top, name)
     below = [cells for cells in top[heading.start :] if any(cells)]
+    if heading.names[0] == "#" and all(len(cells) == len(heading.names) - 1 for cells in below):  # numpy's savetxt
+        return replace(heading, names=heading.names[1:])
     # R's write.table gives the row names no header.
     has_row_names = all(len(cells) == len(heading.names) + 1 and cells[-1] for cells in below)
     if below and has_row_names:

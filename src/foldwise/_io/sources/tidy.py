@@ -102,10 +102,13 @@ def _summary_rows(table: Table, column: str) -> pl.Series:
 
 
 def _without_asides(table: Table) -> Table:
-    """Without blank rows, summary rows and footnotes."""
+    """Without blank rows, repeated headers, summary rows and footnotes."""
     frame = table.frame
     if all(cells.has_nulls() for cells in frame.get_columns()):
         table = table.where(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+    if frame.width > 1 and set(frame.dtypes) == {pl.String}:
+        named = [table[column] == column for column in table.columns if column not in table.unnamed]
+        table = table.where(~pl.select(pl.all_horizontal(named)).to_series().fill_null(False)) if named else table
     while table.height > 1 and frame.width > 1 and _ends_in_footnote(table):
         table = table.where(np.arange(table.height) < table.height - 1)
     for column in table.columns:
