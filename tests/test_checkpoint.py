@@ -141,3 +141,11 @@ def test_the_command_keeps_the_fits_of_the_general_path(tmp_path, capsys):
     assert (fast[0], pieces(tmp_path)) == (0, [])
     assert run_command(capsys, *command, "--checkpoint", tmp_path, "--no-fast") == fast
     assert len(pieces(tmp_path)) == 6
+
+
+def test_an_edited_class_is_another_model():
+    def before():
+        return type("Own", (Ridge,), {"predict": lambda self, X: X[:, 0]})()
+
+    after = type("Own", (Ridge,), {"predict": lambda self, X: X[:, 1]})()
+    assert digest(before()) == digest(before()) != digest(after)

@@ -10,11 +10,11 @@ from scipy import sparse
 from sklearn import model_selection as ms
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestRegressor, StackingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge, SGDClassifier
 from sklearn.metrics import make_scorer, mean_poisson_deviance, mean_squared_error, median_absolute_error
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -240,3 +240,34 @@ def test_progress_goes_to_standard_error_when_asked_for(capsys):
 def test_bad_input_names_its_cause(arguments, message):
     with refused(message):
         fw.evaluate(**({"models": Ridge(), "X": X, "y": Y} | arguments))
+
+
+def test_models_that_show_their_predictions_only_once_fitted():
+    assert agrees_with_scikit_learn(StackingRegressor([("ridge", Ridge())]), X, Y, 3, "neg_mean_squared_error")
+    search = ms.GridSearchCV(SGDClassifier(random_state=0, alpha=0.1), {"loss": ["log_loss"]}, cv=2)
+    assert agrees_with_scikit_learn(search, *classification(90), 3, "neg_log_loss")
+
+
+def test_one_against_one_scores_give_no_auc():
+    data = classification(90, labels=["dog", "ant", "cat"])
+    with refused("roc_auc needs scores"):
+        fw.evaluate(SVC(decision_function_shape="ovo"), *data, metric="roc_auc", cv=3)
+
+
+def test_a_named_scorer_is_about_the_positive_class():
+    features, y = classification(90, labels=("no", "yes"))
+    run = fw.evaluate(LogisticRegression(), features, y, metric="jaccard", pos_label="no", cv=ms.KFold(3))
+    expected = ms.cross_val_score(LogisticRegression(), features, y == "no", scoring="jaccard", cv=ms.KFold(3))
+    assert list(scores(run)) == pytest.approx(expected)
+    assert "with 'no' as the positive class" in str(fw.interval(run))
+
+
+def test_groups_may_be_pairs_of_labels():
+    pairs = pd.Series([(row % 2, f"p{row % 10}") for row in range(60)])
+    assert "in 10 groups" in str(fw.evaluate(Ridge(), X, Y, groups=pairs, cv=2))
+
+
+@pytest.mark.parametrize(("option", "message"), [({"cv": ms.KFold}, "Cannot use cv"), ({"params": [1]}, "a dict")])
+def test_an_option_of_the_wrong_type_is_refused(option, message):
+    with refused(message):
+        fw.evaluate(Ridge(), X, Y, **option)

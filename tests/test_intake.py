@@ -142,3 +142,40 @@ def test_combine_refuses_what_it_cannot_pair(other, message):
 def test_combining_fold_scores_says_that_the_pairing_is_assumed():
     run = fw.combine(fw.from_scores({"a": [1, 2, 4]}), fw.from_scores({"b": [2, 2, 3]}))
     assert "pairing-assumed" in codes(fw.compare(run, "a", "b"))
+
+
+@pytest.mark.parametrize(("classes", "pos_label"), [((0, 1), 0), ((0, 1), None), ((1, 2), None)])
+def test_labels_beside_probabilities_stay_labels(classes, pos_label):
+    y, labels = np.resize(np.take(classes, [0, 0, 1]), 30), np.full(30, classes[0])
+    predictions = {"hard": labels, "soft": np.full(30, 0.3)}
+    run = fw.from_predictions(y, predictions, fold=ROW[:30] % 2, pos_label=pos_label, metric="accuracy")
+    assert fw.summarize(run)["hard"].pooled == pytest.approx(2 / 3)
+
+
+def test_zeros_and_ones_that_may_be_labels_or_probabilities_are_refused():
+    y = ROW[:30] % 2
+    with refused("may be labels or probabilities"):
+        fw.from_predictions(y, {"hard": 1.0 * y, "soft": np.full(30, 0.3)}, pos_label=0)
+
+
+def test_a_value_per_row_may_be_better_when_higher():
+    run = fw.from_losses({"a": LOSSES + 1 + ROW % 2, "b": LOSSES}, **LINES, metric="ndcg", higher_is_better=True)
+    assert fw.compare(run, "a", "b").verdict == "better"
+
+
+def test_combine_tells_two_losses_of_one_name_apart():
+    def run(model, power):
+        return fw.from_predictions(ROW, {model: LOSSES}, **LINES, metric=lambda y, p: abs(y - p) ** power)
+
+    assert fw.combine(run("a", 1), run("b", 1)).models == ("a", "b")
+    with refused("different metrics called 'loss'"):
+        fw.combine(run("a", 1), run("b", 2))
+
+
+def test_an_own_loss_does_not_replace_the_built_in_of_its_name():
+    def mse(y, predicted):
+        return abs(y - predicted)
+
+    run = fw.from_predictions(ROW, LOSSES, **LINES, metric=mse)
+    assert fw.interval(run).estimate == pytest.approx(np.mean(abs(ROW - LOSSES)))
+    assert fw.interval(run, metric="rmse").estimate == pytest.approx(np.mean((ROW - LOSSES) ** 2) ** 0.5)

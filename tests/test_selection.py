@@ -261,3 +261,13 @@ def test_the_command_prints_the_result_as_json(capsys):
     assert (status, json.loads(out)) == (0, expected.to_dict())
     assert expected.rows_for_epsilon == expected.rows_needed(3)
     assert expected.to_frame()["model"].to_list() == ["a", "b", "c"]
+
+
+def test_the_order_of_the_rows_changes_no_correction():
+    rng = np.random.default_rng(0)
+    losses, fold = rng.random((30, 150)) < 0.4, np.arange(150) % 5
+    first, second = (
+        fw.select(fw.from_losses({str(at): row[order] for at, row in enumerate(losses)}, fold=fold[order]))
+        for order in (np.arange(150), rng.permutation(150))
+    )
+    assert first.estimate < first.corrected_estimate == close(second.corrected_estimate)

@@ -69,3 +69,10 @@ def test_a_path_brings_its_own_order_and_agrees_on_both_choices(cv, weighted):
     assert (penalties[chosen.best], penalties[chosen.one_se]) == (path.lambda_min, path.lambda_1se)
     assert chosen.candidates[0].naive_se == close(path.naive_se[path.run.models.index(chosen.best)], 1e-9)
     assert path.lambda_min <= penalties[chosen.one_se_paired] <= path.lambda_1se
+
+
+def test_a_replayed_search_keeps_the_positive_class_of_its_scorer():
+    X, y = classification(labels=(1, 2))
+    search = GridSearchCV(LogisticRegression(), {"C": [0.001, 1]}, scoring="recall", cv=3).fit(X, y)
+    means = [row.mean for row in fw.summarize(fw.evaluate(search, X, y)).rows]
+    assert means == close(search.cv_results_["mean_test_score"].tolist())

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.dummy import DummyRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from support import classification, close, codes, refused, regression, run_command
 
@@ -129,7 +129,7 @@ def test_own_groups_are_drawn_whole():
 
 
 def test_own_classifiers_can_be_selected_where_higher_is_better():
-    models = {"good": LogisticRegression(), "blind": LogisticRegression(C=1e-9, l1_ratio=1, solver="liblinear")}
+    models = {"good": LogisticRegression(), "blind": DummyClassifier()}
     population = classification(300, labels=("no", "yes"))
     (row,) = fw.simulate(study="selection", models=models, population=population, cv=3, replicates=3).rows
     assert (row.holds_best, row.set_size) == (1, 1)

@@ -137,7 +137,7 @@ def encode(values: Any, name: str, length: int | None = None) -> tuple[Array, Ar
     array = vector(values, name, length)
     refuse_missing(array, name)
     if array.dtype.kind == "O":
-        array = np.asarray(array.tolist())
+        array = np.asarray([str(label) if isinstance(label, tuple) else label for label in array.tolist()])
         array = array.astype(str) if array.dtype.kind == "O" else array
     if array.dtype.kind in "iu" and int(array.max()) - int(array.min()) <= 2 * len(array):
         offsets = array.astype(np.intp) - int(array.min())  # counting is linear; sorting is not

@@ -18,6 +18,7 @@ from foldwise._plan import KFOLD_KINDS, Plan, Role
 from foldwise._rows import Rows
 from foldwise._types import Array
 
+_ABOUT_ONE_CLASS = ("precision", "recall", "sensitivity", "specificity", "f1", "average_precision", "jaccard")
 _GLANCE = 256  # rows that tell almost any two different partitions apart
 
 
@@ -166,8 +167,8 @@ class Run(Displayed):
             evidence={model: entry.take(cells, None) for model, entry in self.evidence.items()},
         )
 
-    def describe(self) -> str:
-        """The folds and the rows in a few words."""
+    def describe(self, metric: Metric | None = None) -> str:
+        """The folds and the rows in a few words, with the positive class if `metric` depends on it."""
         if self.rows is None:
             return self.plan.describe()
         text = f"{self.plan.describe()} on {counted(self.rows.count, 'row')}"
@@ -175,6 +176,8 @@ class Run(Displayed):
             text += f" in {counted(self.rows.n_groups, 'group')}"
         if self.rows.weights is not None:
             text += ", weighted by exposure" if self.rows.by_exposure else ", weighted"
+        if metric and metric.name.partition("@")[0] in _ABOUT_ONE_CLASS and self.rows.positive is not None:
+            text += f", with {(self.rows.classes or ())[self.rows.positive]!r} as the positive class"
         return text
 
     def understood(self) -> list[Block]:

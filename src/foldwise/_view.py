@@ -220,7 +220,10 @@ class ModelView(View):
     def losses(self) -> Array | None:
         """Per cell, for a mean or the root of one."""
         metric, stored = self.metric.root_of or self.metric, self.evidence.losses
-        # A new function under a stored loss's name is a new loss.
+        # A user's function is another loss than a built-in or stored one of the same name.
+        if metric.built_in:
+            own = {kept.name for kept in self.run.metrics if not kept.built_in}
+            stored = {name: values for name, values in stored.items() if name not in own}
         if metric.name in stored and (metric.built_in or any(metric is kept for kept in self.run.metrics)):
             return stored[metric.name]
         if _COMPLEMENT.get(metric.name) in stored:

@@ -87,6 +87,8 @@ def check_data(
         raise FoldwiseError(
             f"X must be an array, sparse matrix, data frame or list with at least one row; got {type(X).__name__}."
         )
+    if not isinstance(params, Mapping | None):
+        raise FoldwiseError(f"params takes a dict of arguments for fit; got {type(params).__name__}.")
     truth = vector(y, "y", count)
     rows = check_rows(count, groups=groups, time=time, sample_weight=sample_weight)
     if classify:

@@ -2,12 +2,16 @@
 
 import hashlib
 import pickle
+import site
 import sys
+import sysconfig
 from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 
 def _importable(value: Any) -> bool:
@@ -18,6 +22,13 @@ def _function(value: FunctionType) -> tuple[Any, ...]:
     cells = () if _importable(value) else value.__closure__ or ()
     enclosed = [content for cell in cells if (content := cell.cell_contents) is not value]
     return value.__qualname__, value.__code__, value.__defaults__, value.__kwdefaults__, enclosed
+
+
+def _own_methods(kind: type) -> list[CodeType]:
+    """The code that the user wrote, and so may have edited since."""
+    members = (member for base in kind.__mro__ for member in vars(base).values())
+    codes = (member.__code__ for member in members if isinstance(member, FunctionType))
+    return [code for code in codes if not code.co_filename.startswith(_INSTALLED)]
 
 
 def _contents(value: Any) -> Any:
@@ -35,7 +46,7 @@ def _contents(value: Any) -> Any:
         cells.sum_duplicates()
         return cells.shape, cells.row, cells.col, cells.data
     if isinstance(value, type):
-        return value.__module__, value.__qualname__
+        return value.__module__, value.__qualname__, _own_methods(value)
     if isinstance(value, FunctionType):
         return _function(value)
     if isinstance(value, CodeType):

@@ -47,7 +47,7 @@ def name_models(models: Any) -> dict[str, Any]:
     for name, model in named.items():
         if inspect.isclass(model):
             raise FoldwiseError(f"Model {name!r} is a class. Pass an instance: {model.__name__}().")
-        if not (hasattr(model, "fit") and hasattr(model, "predict")):
+        if not (hasattr(model, "fit") and (hasattr(model, "predict") or settles_when_fitted(model))):
             raise FoldwiseError(
                 f"Model {name!r} is a {type(model).__name__}, which has no fit and predict. "
                 "Pass an estimator, a list of them or a dict of them by name."
@@ -95,6 +95,13 @@ def predicts_likeliest(estimator: Any) -> bool:
 def parts(estimator: Any) -> list[Any]:
     """The estimator and every object among its parameters, however deep."""
     return [estimator, *(estimator.get_params().values() if hasattr(estimator, "get_params") else ())]
+
+
+def settles_when_fitted(estimator: Any) -> bool:
+    """A search or a stack shows which predictions it can make only after its fit."""
+    return any(
+        hasattr(part, "final_estimator") or type(part).__name__.endswith("SearchCV") for part in parts(estimator)
+    )
 
 
 def unseeded_parts(estimator: Any) -> list[Any]:

@@ -79,6 +79,7 @@ def evaluate(
     if is_fitted_search(models):
         search = replay(models, vector(y, "y"))
         models, cv, metric = search.models, search.cv if cv is None else cv, metric or search.metric
+        pos_label = search.pos_label if pos_label is None else pos_label
         doubts.append(search.diagnostic)
     named = name_models(models)
     data = check_data(

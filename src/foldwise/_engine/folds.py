@@ -32,7 +32,7 @@ def make_plan(
         cv = _designs.kfold(count) if rows.time is None else _designs.forward(count)
     if isinstance(cv, _designs.Design):
         return _designs.draw(cv, rows, random_state), ()
-    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+    if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise FoldwiseError(f"Cannot use cv={cv!r}. {_CV_CHOICES}")
     encoder = _Encoder(rows)
     for pair in _pairs(cv, X, y, rows, random_state):

@@ -64,6 +64,8 @@ class Learner:
         return doubts
 
     def _refuse_missing_responses(self, metrics: Sequence[Metric]) -> None:
+        if estimators.settles_when_fitted(self.estimator):
+            return
         has_probabilities = hasattr(self.estimator, "predict_proba")
         has_scores = has_probabilities or hasattr(self.estimator, "decision_function")
         for metric in metrics:
@@ -116,7 +118,8 @@ class Learner:
         if wanted and hasattr(final, "decision_function"):
             scores = np.asarray(final.decision_function(X), dtype=np.float64)
             scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-            if scores.shape[1] == len(seen):  # not so for one-against-one scores
+            in_pairs = len(seen) > 2 and getattr(final, "decision_function_shape", None) == "ovo"
+            if scores.shape[1] == len(seen) and not in_pairs:
                 responses["score"] = _by_class(scores, seen, rows, np.finfo(np.float64).min)
         return responses
 

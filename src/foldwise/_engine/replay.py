@@ -16,6 +16,7 @@ class Replay:
     models: dict[str, Any]
     cv: Any
     metric: Any
+    pos_label: int | None
     diagnostic: Diagnostic
 
 
@@ -47,4 +48,6 @@ def replay(search: Any, y: Any) -> Replay:
         "To evaluate the whole tuning procedure as one model, pass it unfitted or inside a dict."
     )
     cv = check_cv(search.cv, y, classifier=is_classifier(search.estimator))
-    return Replay(models, cv, _metric(search), Diagnostic("replayed-search", message))
+    classes = set(y.tolist()) if is_classifier(search.estimator) else set()
+    pos_label = 1 if len(classes) == 2 and 1 in classes else None  # as scikit-learn's scorers have it
+    return Replay(models, cv, _metric(search), pos_label, Diagnostic("replayed-search", message))

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names, jaccard_score, make_scorer
 
 from foldwise._errors import FoldwiseError, unknown
 from foldwise._metrics.base import Metric
@@ -32,11 +33,21 @@ def _scorer_metric(name: str, function: Any, negated: bool) -> Metric:
     return Metric(name=name, higher_is_better=not negated, scorer=Scorer(function, -1 if negated else 1))
 
 
-def _resolve(metric: Any) -> Metric:
+def _named_scorer(name: str, rows: Rows) -> Any:
+    """scikit-learn's scorers have a positive class of their own."""
+    if rows.classes is not None and rows.positive is not None:
+        if name == "jaccard":
+            return make_scorer(jaccard_score, pos_label=rows.classes[rows.positive])
+        if name.endswith("likelihood_ratio") and rows.positive == 0:
+            raise FoldwiseError(f"{name} takes the class that sorts last as positive. Leave pos_label out.")
+    return get_scorer(name)
+
+
+def _resolve(rows: Rows, metric: Any) -> Metric:
     if isinstance(metric, str) and find(metric := _SAME_AS.get(metric, metric)) is None:
         if metric not in get_scorer_names():
             raise unknown("metric", metric, [*METRICS, *get_scorer_names()])
-        return _scorer_metric(metric, get_scorer(metric), metric.startswith("neg_"))
+        return _scorer_metric(metric, _named_scorer(metric, rows), metric.startswith("neg_"))
     made = re.match(r"make_scorer\((\w+)?", repr(metric))  # the only public record of a scorer's sign
     if made:
         return _scorer_metric(made[1] or "score", metric, "greater_is_better=False" in repr(metric))
@@ -48,7 +59,7 @@ def _resolve(metric: Any) -> Metric:
 def choose_metrics(metric: Any, rows: Rows) -> tuple[Metric, ...]:
     if metric is None:
         metric = "accuracy" if rows.classes else "poisson_deviance" if rows.by_exposure else "mse"
-    metrics = resolve_all(metric, _resolve)
+    metrics = resolve_all(metric, partial(_resolve, rows))
     for found in metrics:
         if found.needs not in (None, "prediction") and (found.needs == "value") == bool(rows.classes):
             kind, usual = ("classifiers", "accuracy or brier") if rows.classes else ("regressors", "mse or mae")

@@ -59,9 +59,26 @@ def _shared_metrics(joined: Run, runs: tuple[Run, ...]) -> tuple[Metric, ...]:
         for metric in joined.metrics
         if all(ModelView(joined, metric, model).is_available for model in joined.models)
     )
+    for run in runs:
+        if clash := next((metric for metric in run.metrics if _differs(joined, run, metric, shared)), None):
+            raise FoldwiseError(f"The runs have different metrics called {clash.name!r}. Give each a name of its own.")
     if not shared:
         raise FoldwiseError(f"No metric of {listing(by_name)} is known for every model. Use one metric for all.")
     return shared
+
+
+def _differs(joined: Run, run: Run, own: Metric, shared: tuple[Metric, ...]) -> bool:
+    """Whether the joined run's metric of this name is shown to be another function than the run's own."""
+    kept = next((metric for metric in shared if metric.name == own.name), own)
+    if kept is own or (kept.built_in and own.built_in):
+        return False
+    if kept.scorer and own.scorer:
+        texts = {repr(metric.scorer.function) for metric in (kept, own)}
+        return len(texts) > 1 and all(text.startswith("make_scorer") for text in texts)
+    sample, stored = ModelView(joined, kept, run.models[0]).sample, ModelView(run, own, run.models[0]).losses
+    if kept.row_loss is None or sample is None or stored is None:
+        return False
+    return not np.allclose(kept.row_loss(sample), stored, atol=0)
 
 
 def _other_rows(a: Run, b: Run) -> str | None:

@@ -177,9 +177,16 @@ def _vector_responses(array: Array, lines: Rows, name: str, beside_probabilities
         return {"probability" if values.min() >= 0 and values.max() <= 1 else "score": values}
     if len(lines.classes or ()) > 2 or not _is_numeric(array):
         return {"label": labels}
-    if beside_probabilities and np.isin(array, (0, 1)).all():  # a full-grown tree's probabilities
-        return {"probability": finite(array, _of(name))}
-    return {"label": labels, "score": (labels == lines.positive).astype(np.float64)}
+    says_positive = (labels == lines.positive).astype(np.float64)
+    if beside_probabilities and np.isin(array, (0, 1)).all():  # they may be a full-grown tree's probabilities
+        if (array == says_positive).all():
+            return {"probability": says_positive}
+        if array.dtype.kind == "f":
+            raise FoldwiseError(
+                f"The {_of(name)} are all 0.0 or 1.0, which may be labels or probabilities of the positive class. "
+                "Give labels as integers, or probabilities as a matrix with a column per class."
+            )
+    return {"label": labels, "score": says_positive}
 
 
 def class_responses(columns: Mapping[str, Array], lines: Rows) -> dict[str, dict[str, Array]]:

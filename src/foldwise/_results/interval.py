@@ -65,7 +65,7 @@ class Estimate(Result):
         ]
 
     def _design(self) -> Text:
-        return Text(f"Design: {self._run.describe()}.")
+        return Text(f"Design: {self._run.describe(self._metric)}.")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

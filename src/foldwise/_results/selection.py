@@ -153,5 +153,5 @@ class Selection(Result):
                 f"Method: {self.method} with {adjustment[self.adjustment]}, {status}; "
                 "it assumes that the candidates were fixed before any score was seen."
             ),
-            Text(f"Design: {self._run.describe()}."),
+            Text(f"Design: {self._run.describe(self._metric)}."),
         ]

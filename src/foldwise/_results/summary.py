@@ -142,7 +142,7 @@ class Summary(Result):
     def _intervals(self, metric: Metric) -> list[Block]:
         rows = [row for row in self.rows if row.metric == metric.name]
         header = ["estimate", f"{percent(self.level)} interval"]
-        blocks: list[Block] = [Text(f"{metric.describe()}: {self._run.describe()}", "answer")]
+        blocks: list[Block] = [Text(f"{metric.describe()}: {self._run.describe(metric)}", "answer")]
         if any(row.interval for row in rows):
             blocks.append(Table(["model", *header], [[row.model, *_limits(row.interval)] for row in rows]))
         lines = [

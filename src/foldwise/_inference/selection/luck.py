@@ -32,7 +32,12 @@ def _totals(lineup: Lineup) -> tuple[Array, Array]:
     for total, view in zip(totals, lineup.views, strict=True):
         beyond = (view.values - best.values) * (lineup.sign if weights is None else lineup.sign * weights)
         total[:] = np.bincount(units, beyond)[used]
-    return sizes[used], totals
+    # In an order of their own, so that the draws do not depend on that of the rows.
+    winners = np.bincount(units, lineup.sign * best.values)[used]
+    order = np.lexsort((np.cos(np.arange(len(totals))) @ totals, winners, sizes[used]))
+    for total in totals:
+        total[:] = total[order]
+    return sizes[used][order], totals
 
 
 def winners_luck(lineup: Lineup, rng: np.random.Generator) -> float | None:
