@@ -149,7 +149,18 @@ LONG = grid(model=["a", "b"], fold=[1, 2, 3])
         (scored(FOLDS, "Net", "Net+SE", "Self-Training"), ["Net", "Net+SE", "Self-Training"], ["score"]),
         (out_of_fold().rename(columns={"new": "prob_v0", "old": "prob_v1"}), ["prob_v0", "prob_v1"], OF_CLASSES),
         (out_of_fold().rename(columns={"new": "p_C=1.0", "old": "p_C=0.1"}), ["p_C=1.0", "p_C=0.1"], OF_CLASSES),
-        (out_of_fold().assign(age=range(60)), ["new", "old"], OF_CLASSES),
+        (out_of_fold(), ["new", "old"], OF_CLASSES),
+        (out_of_fold().rename(columns={"new": "y_prob"}).assign(age=range(60)), ["model"], OF_CLASSES),
+        (out_of_fold().rename(columns={"new": "m0_prob", "old": "m2_prob"}), ["m0_prob", "m2_prob"], OF_CLASSES),
+        (scored(grid(Resample=["Fold1", "Fold2"]), "GLM.ROC", "CART.ROC"), ["GLM", "CART"], ["roc_auc"]),
+        (scored(FOLDS, "model_a_acc", "model_b_acc"), ["model_a", "model_b"], ["accuracy"]),
+        (scored(FOLDS, "k3_mae", "median_mae"), ["k3", "median"], ["mae"]),
+        (scored(FOLDS, "a_f1", "a_f1_weighted", "b_f1", "b_f1_weighted"), ["a", "b"], ["f1", "f1_weighted"]),
+        (scored(LONG, "AUC (PR)", "Precision@5"), ["a", "b"], ["AUC (PR)", "Precision@5"]),
+        (scored(FOLDS, "ARIMA", "ARIMA diff", "ETS"), ["ARIMA", "ARIMA diff", "ETS"], ["score"]),
+        (scored(grid(Modell=["a", "b"], x=[1, 2]), "test_score").drop(columns="x"), ["a", "b"], ["score"]),
+        ("Fraud loss model: AUC\n\n" + scored(FOLDS, "a", "b").to_csv(index=False), ["a", "b"], ["roc_auc"]),
+        ("AUC of the loss model\n\n" + scored(FOLDS, "a", "b").to_csv(index=False), ["a", "b"], ["score"]),
         (out_of_fold().drop(columns="y").rename(columns={"new": "loss_a", "old": "loss_b"}), ["a", "b"], ["loss"]),
     ],
 )
@@ -176,6 +187,10 @@ def test_home_made_columns_are_told_apart(table, models, metrics):
             "time-windows",
             {"fold": "year", "scheme": "forward"},
         ),
+        (out_of_fold().assign(age=range(60)), "assumed-columns", {"predictions": ["new", "old"]}),
+        (out_of_fold().rename(columns={"new": "pred", "old": "risk_score"}), "assumed-columns", {"drop": "risk_score"}),
+        (out_of_fold().eval("new_prob = new").drop(columns="old"), "assumed-columns", {"drop": "new"}),
+        (scored(LONG, "mae").assign(cutoff=["2020-01", "2020-02", "2020-03"] * 2), "time-windows", None),
         (out_of_fold().drop(columns="y"), "assumed-columns", {"metric": "loss"}),
         (out_of_fold().replace({"y": {0: "well", 1: "sick"}}), "assumed-positive", {"pos_label": "sick"}),
         (out_of_fold().assign(weight=2.5), "unused-column", {"sample_weight": "weight"}),
@@ -212,7 +227,7 @@ def test_a_table_that_would_be_misread_is_refused(table, message):
     ("name", "higher_is_better"),
     [
         *((name, True) for name in ("d2_log_loss_score", "d2_absolute_error_score", "Brier skill score")),
-        *((name, None) for name in ("1-AUC", "one_minus_accuracy", "error_reduction", "mae_ratio")),
+        *((name, None) for name in ("1-AUC", "one_minus_accuracy", "error_reduction", "Jaccard distance")),
         ("top_1_error", False),
     ],
 )
@@ -234,6 +249,17 @@ def test_columns_numbered_by_position_are_one_model(classes):
     run = read_text(numbered)
     assert fold_scores(run)["brier", "model"] == close(fold_scores(read_text(table))["brier", "new"])
     assert codes(run) == {"assumed-columns"}
+
+
+@pytest.mark.parametrize("pattern", ["{}", "{}_proba", "prob_{}_net", "P({})"])
+@pytest.mark.parametrize("classes", [("Class_1", "Class_2", "Class_3"), ("error", "very low", "ok"), (2, 0, 1)])
+def test_a_class_is_found_anywhere_in_a_column_s_name(classes, pattern):
+    rng = np.random.default_rng(0)
+    probabilities, y = rng.dirichlet([1, 1, 1], 60), np.arange(60) % 3
+    columns = {pattern.format(label): probabilities[:, at] for at, label in enumerate(classes)}
+    run = read_text(pd.DataFrame({"fold": np.arange(60) // 20, "y": np.take(classes, y), **columns}))
+    (row,) = fw.summarize(run, metric="log_loss").rows
+    assert (row.pooled, codes(run)) == (close(-np.log(probabilities[range(60), y]).mean()), set())
 
 
 def test_a_score_per_row_keeps_its_direction():

@@ -40,7 +40,7 @@ _HIGHER = (
     "f0point5 miou dice gini gmean lift lifttopgroup jindex ccc cindex concordance pearson spearman correlation "
     "explainedvariance ndcg map mrr bleu rouge meanperclassaccuracy "
     # The share of a loss that the model removes.
-    "d2 d2absoluteerror d2brier d2brierscore d2logloss d2pinball d2tweedie devianceexplained explaineddeviance "
+    "d2score d2absoluteerror d2brier d2brierscore d2logloss d2pinball d2tweedie devianceexplained explaineddeviance "
     "skill skillscore brierskill brierskillscore scaledbrier scaledbrierscore"
 )
 _LOWER = (
@@ -63,9 +63,10 @@ _TURNS = {
 }
 _ONE_LESS = re.compile(r"(1|100)\s*[-\N{MINUS SIGN}]\s*\(?")
 _NEGATIONS = {"neg", "negative", "negated"}
+_AVERAGES = {"macro", "micro", "weighted", "samples", "ovr", "ovo"}
 _VARIANTS = {
-    *("macro", "micro", "weighted", "samples", "ovr", "ovo", "class", "top", "at", "adj", "adjusted", "mean"),
-    *("avg", "median", "max", "min", "best", "inner", "relative", "normalized", "percent", "pct", "d", "k"),
+    *(*_AVERAGES, "class", "top", "at", "adj", "adjusted", "mean"),
+    *("avg", "median", "max", "min", "best", "inner", "relative", "normalized", "percent", "pct"),
 }
 _UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|%)$")
 
@@ -77,6 +78,7 @@ class MetricName:
     spelling: str  # in lower case without punctuation
     written: str  # as the name has it
     rest: str  # what else the name says: a model, or a variant of the metric
+    averaging: str  # the words, such as "weighted", that `written` has beyond the spelling
     negated: bool
     turned: bool  # as in "1 - AUC" or "error reduction"
 
@@ -86,19 +88,20 @@ class MetricName:
 
     @property
     def built_in(self) -> str | None:
-        return None if self.rest else _BUILT_IN.get(self.spelling)
+        return None if self.rest or self.averaging else _BUILT_IN.get(self.spelling)
 
     @property
     def model(self) -> str | None:
         rest = words(self.rest)
-        return None if all(word in _VARIANTS or word.isdigit() for word in rest) else self.rest
+        is_variant = all(word in _VARIANTS or word.isdigit() for word in rest) or rest in (["k"], ["top", "k"])
+        return None if is_variant else self.rest
 
 
 @lru_cache(maxsize=2**15)
 def metric_in(name: str) -> MetricName | None:
     """The longest run of words that spells a metric; of equals, the last."""
     name = unicodedata.normalize("NFKC", name)
-    unit = _UNIT.search(name)
+    unit = None if "".join(words(name)) in _DIRECTIONS else _UNIT.search(name)
     return (unit and _search(name[: unit.start()], unit[0])) or _search(name, "")
 
 
@@ -107,10 +110,17 @@ def _search(name: str, unit: str) -> MetricName | None:
     keys = ["".join(words(part[0])) for part in parts]
     spans = [(a, b) for a in range(len(keys)) for b in range(a + 1, min(a + _LONGEST, len(keys)) + 1)]
     found = [(a, b) for a, b in spans if "".join(keys[a:b]) in _DIRECTIONS]
+    found = [(a, b) for a, b in found if len(keys[a]) > 1 or (a + 1, b) not in found]  # model b's acc is no bacc
     if not found:
         spaced = " ".join(words(name))
         return _search(spaced, unit) if len(spaced.split()) > len(parts) else None  # as in "valAccuracy"
     a, b = max(found, key=lambda span: (len("".join(keys[span[0] : span[1]])), span))
+    spelling, spelled = "".join(keys[a:b]), range(a, b)
+    while a > 0 and keys[a - 1] in _AVERAGES:
+        a -= 1
+    while b < len(keys) and keys[b] in _AVERAGES:
+        b += 1
+    averaging = "".join(keys[at] for at in range(a, b) if at not in spelled)
     negated = a > 0 and keys[a - 1] in _NEGATIONS
     first = a - negated
     before, after = (
@@ -119,11 +129,12 @@ def _search(name: str, unit: str) -> MetricName | None:
     )
     rest = " ".join(name[side[0].start() : side[-1].end()] for side in (before, after) if side)
     rest += ")" * (rest.count("(") - rest.count(")"))
-    if set(words(unit)) & (_VARIANTS - {"percent", "pct", "min", "d", "k"}):
+    if set(words(unit)) & (_VARIANTS - {"percent", "pct", "min"}):
         rest = f"{rest} {unit.strip(' ()[]')}".strip()
     start = parts[first].start()
-    turned = bool(_TURNS & set(words(rest)) or _ONE_LESS.fullmatch(name[:start]))
-    return MetricName("".join(keys[a:b]), name[start : parts[b - 1].end()] + unit, rest, negated, turned)
+    is_shortfall = _DIRECTIONS[spelling] and {"loss", "error", "distance"} & set(keys[b:])
+    turned = bool(is_shortfall or _TURNS & set(words(rest)) or _ONE_LESS.fullmatch(name[:start]))
+    return MetricName(spelling, name[start : parts[b - 1].end()] + unit, rest, averaging, negated, turned)
 
 
 def is_metric_alone(name: str) -> bool:

@@ -58,8 +58,8 @@ def _tested(table: Table, fold: str) -> Table:
 
 
 def in_plain_shape(table: Table, options: Options) -> Table:
-    for role in ("dataset", "model", "metric", "repeat", "fold"):
-        if column := column_for(table, role, options):
-            table = _filled_down(table, column)
+    named = [column_for(table, role, options) for role in ("dataset", "model", "metric", "repeat", "fold")]
+    for column in filter(None, [*named, *(name for name in table.columns[:1] if name in table.unnamed)]):
+        table = _filled_down(table, column)
     fold = column_for(table, "fold", options)
     return _with_a_row_per_fold(table) if fold is None else _tested(table, fold)

@@ -18,6 +18,7 @@ from foldwise._types import Array
 
 UNNAMED = "score"
 _NEGATION = re.compile(r"^neg(ative|ated)?[\W_]+(?=\w)", re.IGNORECASE)
+_AT_RANK = re.compile(r"@\s*\d+$")  # precision@5 is about the top five, not a threshold
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def _main(names: Sequence[str], wanted: str | None, source: str) -> tuple[str, s
         if matches := [name for name in names if same(name) == same(wanted)]:
             return matches[0], matches[0]
     found = metric_in(names[0])
-    if len(names) == 1 and (found is None or found.spelling in ("loss", "error")):
+    if len(names) == 1 and (found is None or found.spelling in ("loss", "error", "err")):
         return names[0], wanted
     raise FoldwiseError(f"{source}: {unknown('metric', wanted, names)}")
 
@@ -90,7 +91,7 @@ def _stated(
     values = np.concatenate(list(by_model.values()))
     values = values[np.isfinite(values)]
     found, direction = metric_in(name), options.higher_is_better
-    built_in = None if own_name else find(built_in_name(name))
+    built_in = None if own_name or _AT_RANK.search(name) else find(built_in_name(name))
     if options.percent is None:
         _check_one_scale(built_in, by_model)
     scale, scale_notes = _scale(name, built_in, values, options.percent)
@@ -103,7 +104,8 @@ def _stated(
     else:
         usual = found.higher_is_better if found and not found.turned else is_utility or None
         metric = Metric(name=name, higher_is_better=usual if direction is None else direction)
-        if found and found.model and not found.turned and direction is None and usual is not None:
+        is_guess = found and found.model and not found.turned and not key(name).endswith(("loss", "error"))
+        if found and is_guess and direction is None and usual is not None:
             message = f"{name} is taken to be a kind of {found.written}: {metric.direction}. Pass higher_is_better=."
             sign_notes.append(Diagnostic("assumed-direction", message))
     return metric, sign * scale, scale_notes + sign_notes

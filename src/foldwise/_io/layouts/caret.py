@@ -5,7 +5,7 @@ from dataclasses import replace
 from foldwise._io.layouts.candidates import model_names, need, settings_among, varying
 from foldwise._io.layouts.stacked import tool_predictions
 from foldwise._io.lines import Lines
-from foldwise._io.metric_names import metric_in
+from foldwise._io.metric_names import is_metric_alone, metric_in
 from foldwise._io.options import Options
 from foldwise._io.roles import column_for, model_columns, stated_columns
 from foldwise._io.scores import Column, Scores, gather
@@ -26,7 +26,7 @@ def recognizes(table: Table, options: Options) -> bool:
     if _has_predictions(table):
         return True
     is_per_fold = resample and not table.is_numeric(resample) and not column_for(table, "target", options)
-    return bool(is_per_fold) and any("~" in column or metric_in(column) for column in table.columns)
+    return bool(is_per_fold) and any("~" in column or is_metric_alone(column) for column in table.columns)
 
 
 def _predictions(table: Table, options: Options) -> Lines:

@@ -160,9 +160,14 @@ def _test_sizes(table: Table, splits: Sequence[Split]) -> dict[Split, int] | Non
     return by_split
 
 
+def _holds_dates(table: Table, column: str) -> bool:
+    return not table[column].dtype.is_nested() and re.match(r"\d{4}[-/]\d", str(table[column][0])) is not None
+
+
 def follows_time(table: Table, fold: str | None) -> bool:
     """By the name of the fold column, or by columns such as "train end". A `window` beside a fold is a setting."""
-    return (fold is not None and names_period(table, fold)) or any(map(_EDGE.fullmatch, table.keys.values()))
+    has_origin = (origin := table.find("cutoff", "origin", "cutoffdate")) and _holds_dates(table, origin)
+    return bool(has_origin or (fold and names_period(table, fold))) or any(map(_EDGE.fullmatch, table.keys.values()))
 
 
 def design_of(table: Table, found: FoldColumns, splits: Sequence[Split]) -> Design:

@@ -38,8 +38,11 @@ _NO_MODELS = ("target", "outcome", "label", "class", "horizon")
 
 
 def metric_of_title(table: Table, *more: str | None) -> str:
-    found = (metric_in(text) for text in (table.title, *more) if text)
-    return next((name.written for name in found if name), UNNAMED)
+    """In "Fraud loss model: AUC" it follows the colon. A title with two metrics and no colon names none."""
+    texts = [part for text in (table.title, *more) if text for part in (text.rpartition(":")[2], text)]
+    found = next(filter(None, map(metric_in, texts)), None)
+    other = found and metric_in(found.rest)
+    return UNNAMED if found is None or (other and other.spelling != found.spelling) else found.written
 
 
 def _free(table: Table, options: Options, found: FoldColumns) -> list[str]:
@@ -71,11 +74,11 @@ def _starts_with_digits(table: Table, column: str) -> bool:
 def _models_in_names(columns: Sequence[str]) -> list[Column]:
     """Columns such as ridge_rmse and tree_rmse; none unless every metric comes with a model."""
     found = {column: name for column in columns if (name := metric_in(column))}
-    if len(found) < 2 or not all(name.model for name in found.values()):
+    if len(found) < 2 or not all(name.rest for name in found.values()) or all(map(is_metric_alone, found)):
         return []
     spelled: dict[str, str] = {}
     return [
-        Column(column, spelled.setdefault(name.spelling, name.written), name.model or "")
+        Column(column, spelled.setdefault(name.spelling + name.averaging, name.written), name.rest)
         for column, name in found.items()
     ]
 
@@ -141,7 +144,9 @@ def _scores(
 def _is_derived(table: Table, column: str, models: Sequence[str]) -> bool:
     """A difference between models, or their average. A baseline may be called "mean" too."""
     if table.keys[column] not in ("mean", "average", "avg"):
-        return bool(set(words(column)) & _DIFFERENCES)
+        sizes = [np.abs(np.nan_to_num(table.numbers(name))).mean() for name in (column, *models)]
+        is_small = sizes[0] < np.median(sizes[1:]) / 2  # unlike a model called "ARIMA diff"
+        return bool(_DIFFERENCES & set(words(column)) and (is_small or set(words(column)) <= _DIFFERENCES))
     others = np.mean(
         [table.numbers(name) for name in models if name != column and not _DIFFERENCES & set(words(name))], axis=0
     )
@@ -193,7 +198,7 @@ def read_long(table: Table, options: Options) -> Scores:
     table, found, splits = _labelled(table, options, names, series)
     if found.fold or found.repeat:
         taken = (by_metric, found.fold, *labels, *map(table.column, options.values))
-        keys = [name for name in free if name not in taken and not metric_in(name)]
+        keys = [name for name in free if name not in taken and not (metric_in(name) and name in names)]
         more = settings_among(table, keys, series[: table.height], splits)
         table, settings = _checked_settings(table, more), settings + more
         if not labels:
@@ -210,7 +215,7 @@ def read_long(table: Table, options: Options) -> Scores:
     else:
         is_plain = len(names) == 1 and (names[0] in table.unnamed or set(words(names[0])) <= _PLAIN_WORDS)
         columns = [Column(name, metric_of_title(table) if is_plain else name, models) for name in names]
-        if not (labels or settings or options.layout) and 2 * sum(map(bool, map(metric_in, names))) < len(names):
+        if not (labels or settings or options.layout) and 2 * sum(map(bool, map(metric_in, names))) < len(names) > 1:
             message = f"{listing(names, 5)} are taken to be metrics of one model. For models, pass layout='wide'."
             table = table.noting(Diagnostic("assumed-columns", message))
     return _scores(table, found, splits, columns, [*labels, *settings, by_metric])

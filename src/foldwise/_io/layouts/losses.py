@@ -44,7 +44,7 @@ def _loss_in(column: str) -> tuple[str, str] | None:
 def _metric_of(column: str) -> tuple[str, str] | None:
     """As `_loss_in`, but also for a metric of single rows that foldwise does not compute, such as Dice."""
     other = metric_in(column)
-    if other is None or other.turned or find(built_in_name(other.written)):
+    if other is None or other.turned or other.spelling in ("error", "err") or find(built_in_name(other.written)):
         return _loss_in(column)
     return _loss_in(column) or (other.written, other.rest)
 

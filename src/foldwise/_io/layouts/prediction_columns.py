@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from foldwise._io.layouts.stacked import finite_numbers
 from foldwise._io.table import Table, words
@@ -34,21 +35,30 @@ def says_prediction(column: str) -> bool:
     return bool(set(words(column)) & PREDICTION_WORDS)
 
 
-def _stem(column: str) -> str:
+def stem(column: str) -> str:
     """A column's name less the words that only say that it is a prediction."""
     parts = re.split(r"[\s_.]+", column)
     return "_".join(part for part in parts if not set(words(part)) <= PREDICTION_WORDS | _FILLERS)
 
 
 def _class_in(column: str, classes: Sequence[str]) -> tuple[str, str] | None:
-    """The rest of a name that ends in a class, and the class."""
-    name = column.rstrip(")]")
-    for label in sorted(classes, key=len, reverse=True):
-        rest = name[: -len(label)]
-        is_apart = not rest[-1:].isalnum() or (label[0].isdigit() and rest[-1].isalpha())
-        if name.casefold().endswith(label.casefold()) and is_apart:
-            return rest.rstrip(" _.-([="), label
-    return None
+    """The rest of a name that holds a class, and the class. Of several, the longest, and then the last."""
+    found = []
+    for label in classes:
+        if label.strip() and label.split()[0].casefold() in column.casefold():
+            apart = r"(?<!\d)" if label[0].isdigit() else r"(?:(?<![^\W_])|(?<=[a-z])(?=[A-Z]))"
+            spelled = r"[\W_]*".join(map(re.escape, label.split()))
+            found += [(match, label) for match in re.finditer(rf"{apart}(?i:{spelled})(?![^\W_])", column)]
+    if not found:
+        return None
+    match, label = max(found, key=lambda entry: (len(entry[1]), entry[0].end()))
+    sides = (side.strip(" _.-()[]=") for side in (column[: match.start()], column[match.end() :]))
+    return "_".join(filter(None, sides)), label
+
+
+def names_a_class(table: Table, column: str, classes: Sequence[str]) -> bool:
+    named = [label for label in classes if not label.isdigit()]
+    return is_share(table, column) and _class_in(column, named) is not None
 
 
 def is_share(table: Table, column: str) -> bool:
@@ -63,8 +73,8 @@ def holds_labels(table: Table, column: str, classes: Sequence[str]) -> bool:
     )
 
 
-def _ending_in(table: Table, columns: Sequence[str], classes: Sequence[str]) -> dict[str, dict[str, str]]:
-    """By the start of their names, and then by class."""
+def _named_for_classes(table: Table, columns: Sequence[str], classes: Sequence[str]) -> dict[str, dict[str, str]]:
+    """By the rest of their names, and then by class."""
     sets: dict[str, dict[str, str]] = defaultdict(dict)
     for column in columns:
         if table.holds_numbers(column) and (found := _class_in(column, classes)):
@@ -72,51 +82,72 @@ def _ending_in(table: Table, columns: Sequence[str], classes: Sequence[str]) -> 
     return sets
 
 
-def _share_out(table: Table, columns: Sequence[str]) -> bool:
-    """Whether they add up to 1, or are two scores that mirror each other. Two models would move together."""
-    values = np.array([finite_numbers(table, column) for column in columns])
-    if np.abs(values.sum(axis=0) - 1).max() < 0.02:
+def _add_up(table: Table, columns: Sequence[str]) -> bool:
+    return bool(np.abs(np.sum([finite_numbers(table, column) for column in columns], axis=0) - 1).max() < 0.02)
+
+
+def _are_one_model(table: Table, columns: Sequence[str]) -> bool:
+    """Whether columns that are named for all the classes are that. Two models would move together."""
+    if _add_up(table, columns):
         return True
-    return len(values) == 2 and bool(np.ptp(values, axis=1).all() and np.corrcoef(values)[0, 1] < -0.5)
+    if len(columns) > 2:
+        return not all(map(table.is_whole, columns))
+    return correlation(table, *columns) < -0.5
 
 
-def _is_lone_class(table: Table, start: str, label: str, column: str) -> bool:
-    """A number is a class in prob_0 and xgb_prob_class_0, but not in prob_seed0."""
-    says_class = not label.isdigit() or {*words(start)[-1:]} <= PREDICTION_WORDS | _FILLERS
-    return bool(says_class and re.search(r"(?i)prob|(?<![a-z])p$", start) and is_share(table, column))
+def correlation(table: Table, a: str, b: str) -> float:
+    """NaN for a constant."""
+    return float(table.frame.select(pl.corr(table[a].cast(pl.Float64), table[b].cast(pl.Float64))).item())
+
+
+def _is_lone_class(table: Table, rest: str, label: str, column: str) -> bool:
+    """A number is a class in prob_0 and xgb_prob_class_0, but not in prob_seed0 or m0_prob."""
+    says_class = not label.isdigit() or {*words(column.rpartition(label)[0])[-1:]} <= PREDICTION_WORDS | _FILLERS
+    return bool(says_class and re.search(r"(?i)prob|(?<![a-z])p$", rest) and is_share(table, column))
+
+
+def _outside(sets: dict[str, dict[str, str]], columns: Sequence[str]) -> list[str]:
+    taken = {column for by_class in sets.values() for column in by_class.values()}
+    return [column for column in columns if column not in taken]
 
 
 def _by_class(table: Table, columns: Sequence[str], classes: Sequence[str]) -> dict[str, dict[str, str]]:
-    """By the start of their names, the sets of columns that hold a probability or a score per class."""
-    sets = {}
-    for start, by_class in _ending_in(table, columns, classes).items():
-        if len(by_class) == len(classes) > 1:
-            if len(classes) > 2 or _share_out(table, list(by_class.values())):
-                sets[start] = by_class
-        elif len(classes) == 2 and _is_lone_class(table, start, *next(iter(by_class.items()))):
-            sets[start] = by_class
-    for first in (0, 1):  # numbered by position, whatever the classes are called
-        numbers = [str(first + at) for at in range(len(classes))]
-        for start, by_number in _ending_in(table, columns, numbers).items():
-            is_whole = len(by_number) == len(classes) > max(1, len(sets.get(start, ())))
-            if is_whole and _share_out(table, list(by_number.values())):
-                sets[start] = {label: by_number[number] for label, number in zip(classes, numbers, strict=True)}
+    """The sets of columns that hold a probability or a score per class, by what their names share."""
+    if len(classes) < 2:
+        return {}
+    sets = {
+        rest: by_class
+        for rest, by_class in _named_for_classes(table, columns, classes).items()
+        if len(by_class) == len(classes) and _are_one_model(table, list(by_class.values()))
+    }
+    shares = [name for name in _outside(sets, columns) if is_share(table, name) and not table.is_whole(name)]
+    while len(shares) >= len(classes):  # neighbours that add up to 1, whatever they are called
+        first, count = shares[: len(classes)], 1
+        if _add_up(table, first):
+            parts = [re.split(r"[\s_.]+", name) for name in first]
+            start, count = "_".join(part for part in parts[0] if all(part in each for each in parts)), len(first)
+            sets[first[0] if start in sets else start] = dict(zip(classes, first, strict=True))
+        shares = shares[count:]
+    if len(classes) == 2:
+        for rest, by_class in _named_for_classes(table, _outside(sets, columns), classes).items():
+            (label, column), *others = by_class.items()
+            if not others and _is_lone_class(table, rest, label, column):
+                sets[rest] = by_class
     return sets
 
 
 def models_among(table: Table, columns: Sequence[str], classes: Sequence[str]) -> dict[str, ModelColumns]:
     sets = _by_class(table, columns, classes)
-    in_sets = {column for by_class in sets.values() for column in by_class.values()}
-    singles = [column for column in columns if column not in in_sets]
+    singles = _outside(sets, columns)
     labels = [column for column in singles if holds_labels(table, column, classes)]
     models = {start: ModelColumns(by_class=by_class) for start, by_class in sets.items()}
     models |= {column: ModelColumns(single=column) for column in singles}
     for column in labels:
-        twins = [name for name, model in models.items() if name not in labels and _stem(name) == _stem(column)]
+        twins = [name for name, model in models.items() if name not in labels and stem(name) == stem(column)]
         if len(twins) == 1 and models[twins[0]].label is None:
             models[twins[0]].label = column
             del models[column]
-    if len(models) == 1 and not _stem(next(iter(models))):
+    if len(models) == 1 and not stem(next(iter(models))):
         return {"model": next(iter(models.values()))}
-    names = [name if model.single and not model.label else _stem(name) or name for name, model in models.items()]
+    names = [name if model.single and not model.label else stem(name) or name for name, model in models.items()]
     return dict(zip(names, models.values(), strict=True)) if len(set(names)) == len(names) else models

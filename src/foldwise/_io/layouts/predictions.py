@@ -11,10 +11,13 @@ from foldwise._io.layouts.candidates import labels_and_settings
 from foldwise._io.layouts.prediction_columns import (
     PREDICTION_WORDS,
     ModelColumns,
+    correlation,
     holds_labels,
     is_share,
     models_among,
+    names_a_class,
     says_prediction,
+    stem,
 )
 from foldwise._io.layouts.row_roles import FEWEST_ROWS, free_columns, row_roles, rows_per_split, scheme_of_rows
 from foldwise._io.layouts.stacked import classes_of, finite_numbers, parts_by_model, predicted
@@ -54,20 +57,54 @@ def _has_other_fractions(table: Table, columns: Sequence[str]) -> bool:
     return any(table[name].dtype.is_float() and not table.is_whole(name) for name in plain)
 
 
-def _candidates(table: Table, options: Options, free: list[str], classes: Sequence[str]) -> list[str]:
-    if options.predictions:
-        return [table.column(name) for name in options.predictions]
-    usable = [
+def _usable(table: Table, free: list[str], classes: Sequence[str]) -> list[str]:
+    return [
         name
         for name in free
-        if table.is_numeric(name) or table.holds_numbers(name) or holds_labels(table, name, classes)
+        if (table.is_numeric(name) or table.holds_numbers(name) or holds_labels(table, name, classes))
+        and (not (set(words(name)) & _NO_MODELS or is_bookkeeping(table, name)) or names_a_class(table, name, classes))
     ]
-    usable = [name for name in usable if not (set(words(name)) & _NO_MODELS or is_bookkeeping(table, name))]
+
+
+def _candidates(table: Table, usable: list[str], classes: Sequence[str]) -> list[str]:
     named = [name for name in usable if says_prediction(name) or name in classes]
     if not named and len(classes) == 2:
         named = [name for name in usable if is_share(table, name) and not table.is_whole(name)]
         named = named and [name for name in usable if is_share(table, name) or not table.is_numeric(name)]
     return named or [name for name in usable if table[name].count()]
+
+
+def _may_mix_with_features(table: Table, columns: Sequence[str], usable: Sequence[str]) -> bool:
+    """Whether a feature such as credit_score may be among `columns`, or a model left out of them."""
+    stems = {stem(name) for name in columns if set(words(name)) & PREDICTION_WORDS - {"score"}}
+    clear = [name for name in columns if stem(name) in {"", *stems}]
+    if not clear:
+        numeric = filter(table.is_numeric, columns)
+        return len(columns) < len(usable) or len(set(map(table.is_whole, numeric))) > 1
+    others = [name for name in usable if name not in columns and table[name].dtype.is_float()]
+    numeric_clear = [name for name in clear if table.is_numeric(name)][:1]
+    return len(clear) < len(columns) or any(correlation(table, a, b) > 0.5 for a in others for b in numeric_clear)
+
+
+def _prediction_columns(
+    table: Table, options: Options, roles: dict[str, str | None], classes: Sequence[str]
+) -> tuple[Table, list[str]]:
+    free, truth = free_columns(table, options, roles), roles["target"] or ""
+    usable = _usable(table, free, classes)
+    columns = [table.column(name) for name in options.predictions] or _candidates(table, usable, classes)
+    if not columns:
+        raise FoldwiseError(f"{table.name} has no column of predictions beside {truth!r}. Name it with predictions=.")
+    if unused := [name for name in free if name not in columns]:
+        table = table.remarking(f"Not read as predictions: {listing(unused, 8)}.")
+    is_bare = not (roles["fold"] or any(map(says_prediction, columns)))
+    if not options.predictions and (is_bare or _may_mix_with_features(table, columns, usable)):
+        message = f"The columns {listing(columns, 5)} are taken to be predictions. Confirm it with predictions=."
+        table = table.noting(Diagnostic("assumed-columns", message))
+    predicted_columns = [stem(name) for name in columns if stem(name) in unused]
+    if predicted_columns and not options.target:
+        message = f"The truth is taken to be {truth!r}, not {predicted_columns[0]!r}. Confirm it with target=."
+        table = table.noting(Diagnostic("assumed-columns", message))
+    return table, columns
 
 
 def _as_by_class(table: Table, model: ModelColumns, classes: Sequence[str]) -> Array | None:
@@ -121,18 +158,12 @@ def read(table: Table, options: Options) -> Lines:
     table.check_classes(truth)
     table, roles = row_roles(table, options)
     roles["target"] = truth
-    free, classes = free_columns(table, options, roles), _classes(table, truth, options)
-    columns = _candidates(table, options, free, classes)
-    if not columns:
-        raise FoldwiseError(f"{table.name} has no column of predictions beside {truth!r}. Name it with predictions=.")
-    if unused := [name for name in free if name not in columns]:
-        table = table.remarking(f"Not read as predictions: {listing(unused, 8)}.")
-    if not (roles["fold"] or options.predictions or any(map(says_prediction, columns))):
-        message = f"The columns {listing(columns, 5)} are taken to be predictions. Confirm it with predictions=."
-        table = table.noting(Diagnostic("assumed-columns", message))
+    classes = _classes(table, truth, options)
+    table, columns = _prediction_columns(table, options, roles, classes)
     models = models_among(table, columns, classes)
-    if options.classes is None and any(model.is_by_position for model in models.values()):
-        message = f"The numbered columns are taken to be the classes {listing(classes, 5)} in turn. Pass classes=."
+    if options.classes is None and (unnamed := [model.by_class for model in models.values() if model.is_by_position]):
+        pairs = listing((f"{column} for {label}" for label, column in unnamed[0].items()), 4)
+        message = f"The columns are taken to follow the classes in order: {pairs}. Confirm it with classes=."
         table = table.noting(Diagnostic("assumed-columns", message))
     table, positive = (table, None) if options.pos_label is not None else _positive(table, truth, models, classes)
     facts, keys = facts_of(table, roles, options), labels_and_settings(table, model_columns(table, options))

@@ -135,13 +135,20 @@ def is_cross_validate(table: Table, options: Options) -> bool:
     return bool(_matches(table, _TEST) and (is_timed or is_scored)) and not options.values
 
 
+def _labels_blocks(table: Table, column: str) -> bool:
+    """Whether each of its few values stands for one run of rows."""
+    cells = table[column]
+    return not cells.dtype.is_nested() and 1 < cells.n_unique() == cells.rle_id().n_unique() <= table.height / 2
+
+
 def read_cross_validate(table: Table, options: Options) -> Scores:
     """Stacked tables have the model and the fold in unnamed columns, or in pandas' level_0 and level_1."""
     tests = _matches(table, _TEST)
     indexes = [column for column, name in table.keys.items() if name in ("", "level0", "level1", "index")]
-    labels = model_columns(table, options) or [column for column in indexes if not table.is_numeric(column)][:1]
-    models = model_names(table, *labels_and_settings(table, labels))
     fold, repeat = column_for(table, "fold", options), column_for(table, "repeat", options)
+    shared = [name for name in table.columns if name not in (*tests, fold, repeat) and _labels_blocks(table, name)]
+    labels = model_columns(table, options) or [name for name in indexes + shared if not table.is_numeric(name)][:1]
+    models = model_names(table, *labels_and_settings(table, labels))
     repeats = table.labels(repeat) if repeat else [None] * table.height
     # An index that restarts holds the folds. One that runs on does not, but the rows are in fold order.
     counters = [column for column in indexes if table.counts_up(column) and table[column].n_unique() < table.height]
