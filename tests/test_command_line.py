@@ -75,6 +75,16 @@ def test_a_users_own_model(capsys, tmp_path, monkeypatch):
     assert rows[0]["mean"] > 0.9 > rows[1]["mean"]
 
 
+def test_a_model_that_prints_does_not_spoil_the_json(capsys, tmp_path, monkeypatch):
+    program = "from sklearn.ensemble import GradientBoostingRegressor as G\nloud = G(n_estimators=2, verbose=1)\n"
+    (tmp_path / "loud_models.py").write_text(program)
+    monkeypatch.syspath_prepend(tmp_path)
+    status, printed, log = run_command(
+        capsys, "evaluate", "--example", "diabetes", "--model", "loud_models:loud", "--json"
+    )
+    assert (status, len(json.loads(printed)["rows"]), "Train Loss" in log) == (0, 1, True)
+
+
 def test_groups_weights_subgroups_time_and_designs(capsys, table):
     command = ("evaluate", table, "--target", "y", "--model", "linear")
     summary = answer(capsys, *command, *QUICK, "--groups", "patient", "--weights", "weight", "--by", "sex")

@@ -271,3 +271,14 @@ def test_groups_may_be_pairs_of_labels():
 def test_an_option_of_the_wrong_type_is_refused(option, message):
     with refused(message):
         fw.evaluate(Ridge(), X, Y, **option)
+
+
+def test_windows_that_share_a_time_with_their_training_rows_stay_forward():
+    result = fw.interval(fw.evaluate(Ridge(), X, Y, cv=ms.TimeSeriesSplit(5), time=np.arange(60) // 3))
+    assert (result.method, "shuffled-time" in codes(result)) == ("blocks", True)
+
+
+def test_times_do_not_make_overlapping_splits_independent():
+    run = fw.evaluate(Ridge(), X, Y, cv=fw.designs.subsampling(20), time=np.arange(60))
+    with refused("No method suits mse .* in time order"):
+        fw.interval(run)

@@ -294,3 +294,13 @@ def test_what_fails_on_the_general_path_fails_here():
         fw.evaluate(LogisticRegression(), X, np.arange(N) // 30 == 1, cv=model_selection.KFold(3))
     with refused("failed in fold 1"):
         fw.evaluate(Ridge(), X, Y, cv=model_selection.KFold(3), sample_weight=np.arange(N) < 30)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_exact_ties_are_left_to_the_estimator(seed):
+    flags, y = np.random.default_rng(seed).integers(0, 2, (40, 1)), np.tile([0, 1], 20)
+    fast, general = (
+        fw.summarize(fw.evaluate(LogisticRegression(tol=1e-12), flags, y, metric=["recall", "roc_auc"], fast=fast))
+        for fast in (True, False)
+    )
+    assert [row.mean for row in fast.rows] == pytest.approx([row.mean for row in general.rows])

@@ -183,3 +183,16 @@ def test_the_command(capsys, tmp_path):
         status, _, err = run_command(capsys, "report", saved, *arguments)
         assert (status, message in err) == (2, True)
     assert saved.read_bytes() == before
+
+
+def test_the_paragraph_claims_no_training_rows_that_it_has_not_seen():
+    time = np.arange(60)
+    run = fw.from_losses(np.random.default_rng(0).random(60), fold=time // 12, time=time)
+    assert "[AUTHOR: confirm that each window's model was trained on earlier" in fw.methods_paragraph(run)
+
+
+def test_the_winner_s_interval_is_labelled_with_its_own_target(tmp_path):
+    losses = np.random.default_rng(0).random((3, 60))
+    run = fw.from_losses(dict(zip("abc", losses, strict=True)), fold=np.arange(60) % 5)
+    fw.report(run, tmp_path / "report.html", method="wald")
+    assert re.search(r"About: each model refitted[^<]*method: inflated", (tmp_path / "report.html").read_text("utf-8"))

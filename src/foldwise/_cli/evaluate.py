@@ -1,6 +1,7 @@
 """foldwise evaluate"""
 
-from contextlib import nullcontext
+import sys
+from contextlib import nullcontext, redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
@@ -13,7 +14,7 @@ from foldwise._cli.output import PLAIN, Output, write
 from foldwise._display import inert
 from foldwise._errors import FoldwiseError
 from foldwise._files import check_writable
-from foldwise._inputs import check_level
+from foldwise._inputs import check_level, check_margin
 
 if TYPE_CHECKING:
     from foldwise._run import Run
@@ -98,6 +99,8 @@ def evaluate(
     from foldwise._inference.choose import find_method
 
     check_level(inference.level)
+    if margin is not None:
+        check_margin(margin)
     method = find_method(inference.method)
     cv = folds.cv(inference.method, timed=time is not None)
     table = data.load(file, keep=("by",), time=time, exposure=exposure, by=by)
@@ -106,7 +109,7 @@ def evaluate(
     models, features = chosen_models(table, model, task, metric)
     roles = dict(table.roles)
     subgroups = roles.pop("by", None)
-    with nullcontext() if scheduler is None else connected(scheduler):
+    with redirect_stdout(sys.stderr), nullcontext() if scheduler is None else connected(scheduler):
         run = fw.evaluate(
             models,
             features,

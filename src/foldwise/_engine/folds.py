@@ -103,7 +103,8 @@ class _Encoder:
             self.train_orders[self.splits] = train
         self.leaky += leaks
         self.resampled |= repeats_rows
-        self.forward &= bool(self.rows.time_step[train].max() < self.rows.time_step[test].min())
+        earlier, later = self.rows.time_step[train], self.rows.time_step[test]
+        self.forward &= bool(earlier.max() <= later.min() and earlier.min() < later.max())  # they may share one time
         last = self.draws[-1] if self.draws else None
         if last is not None and (last[test] == TRAINS).all() and np.array_equal(last == UNUSED, alone == UNUSED):
             last[test] = self.folds[-1]

@@ -45,7 +45,7 @@ def refusal(method: Method, view: View) -> str | None:
 
 def _automatic(view: View) -> Method:
     kind = view.plan.kind
-    for name in (*_BY_TRUST, *(["naive_t"] if view.run.is_timed else [])):
+    for name in (*_BY_TRUST, *(["naive_t"] if view.run.is_timed and view.plan.n_repeats == 1 else [])):
         # Rows without folds are more likely to come from CV than from one test set.
         if refusal(METHODS[name], view) is None and (name, kind) != ("holdout", "unknown_folds"):
             return METHODS[name]
@@ -55,7 +55,8 @@ def _automatic(view: View) -> Method:
         "resamples": "These splits are not K-fold CV and their share of test rows is unknown, so they give no "
         "interval. If they are random subsamples, give test_fraction.",
     }
-    fallback = f"No method suits {view.metric.name} on {view.run.describe()}. Evaluate with the default cv."
+    timed = ", in time order" if view.run.is_timed else ""
+    fallback = f"No method suits {view.metric.name} on {view.run.describe()}{timed}. Evaluate with the default cv."
     raise FoldwiseError(reasons.get(kind, fallback))
 
 

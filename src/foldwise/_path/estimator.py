@@ -76,7 +76,10 @@ class ElasticNetPathCV(BaseEstimator):  # type: ignore[misc]
         settings = self.get_params(deep=False)
         if settings.pop("rule") not in ("min", "1se"):
             raise unknown("rule", self.rule, ["min", "1se"])
-        X, y = validate_data(self, X, y, accept_sparse="csr", ensure_min_samples=2)
+        try:
+            X, y = validate_data(self, X, y, accept_sparse="csr", ensure_min_samples=2)
+        except ValueError as error:
+            raise FoldwiseError(str(error)) from error
         if _is_classifier(self):
             if (kind := type_of_target(y, input_name="y", raise_unknown=True)) != "binary":
                 raise FoldwiseError(f"Only binary classification is supported, but y is {kind}. Give two classes.")

@@ -151,7 +151,7 @@ def elastic_net_path(
 
 def _metrics(metric: Any, family: Family, rows: Rows) -> tuple[Metric, ...]:
     deviance = "mse" if family is GAUSSIAN else f"{family.name}_deviance"
-    metrics = choose_metrics(deviance if metric is None or metric == "deviance" else metric, rows)
+    metrics = choose_metrics(deviance if metric is None or str(metric) == "deviance" else metric, rows)
     for found in metrics:
         if found.scorer is not None:
             raise FoldwiseError(

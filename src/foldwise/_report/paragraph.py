@@ -21,7 +21,7 @@ _METHODS_IN_WORDS = {
     "covariance": "the variance between units plus an estimate of the covariance due to shared training data",
     "inflated": "the variance between units, inflated by a fixed factor for the shared training data",
     "thorough": "the variance and covariance between units, widened along the learning curve to the full sample",
-    "blocks": "the variance between ten consecutive stretches of time, inflated by a fixed factor",
+    "blocks": "the variance between up to ten consecutive stretches of time, inflated by a fixed factor",
     "corrected_t": "the corrected resampled t statistic",
     "bayesian_t": "the Bayesian correlated t posterior",
     "repeated_t": "a t statistic from the variance of the fold scores within and between repeats",
@@ -63,14 +63,17 @@ def _scheme(run: Run) -> str:
     if plan.kind in KFOLD_KINDS:
         fewest, most = plan.folds.min(), plan.folds.max()
         size = "leave-one-out" if _leaves_one_out(run) else f"{most}-fold"
+        more = ", with further 5-fold runs for the learning curve" if run.plan.kind == "thorough" else ""
         size = size if fewest == most else f"{fewest}- to {most}-fold"
-        return f"{'nested ' if plan.kind == 'nested' else ''}{size} cross-validation{again}"
+        return f"{'nested ' if plan.kind == 'nested' else ''}{size} cross-validation{again}{more}"
     if plan.kind == "forward":
         return f"forward validation over {counted(plan.n_splits, 'consecutive test window')}"
     if plan.kind in ("unknown_folds", "repeat_means"):
         return f"resampling{again} {_gap('state the scheme and the number of folds, which the results do not record')}"
-    ratio = plan.test_to_train
-    return run.plan.describe() + ("" if ratio is None else f", testing on {ratio / (1 + ratio):.0%} of the data")
+    share = plan.stated_test_fraction
+    if share is None and plan.test_sizes is not None and run.rows is not None:
+        share = float(plan.test_sizes.mean()) / run.rows.count
+    return run.plan.describe() + ("" if share is None else f", testing on {share:.0%} of the data")
 
 
 def _sample(findings: Findings) -> Sentences:
@@ -106,6 +109,8 @@ def _splits(findings: Findings) -> Sentences:
         yield f"The splits were drawn at random{strata}."
     elif not is_forced:
         yield _gap("state how the splits were drawn")
+    elif plan.kind == "forward" and plan.train_sizes is None:
+        yield _gap("confirm that each window's model was trained on earlier observations alone")
     if is_recorded and findings.summary.design.groups is not None:
         spans = "groups-span-folds" in codes
         yield f"{'Some groups' if spans else 'No group'} had observations on both sides of a split."
@@ -151,7 +156,8 @@ def _intervals(findings: Findings) -> Sentences:
     for name, interval in by_method.items():
         labels = dict.fromkeys(item._metric.label for item in findings.intervals if item.method == name)
         scope = f" for {_joined(labels)}" if len(by_method) > 1 else ""
-        yield f"Two-sided {percent(interval.level)} confidence intervals{scope} were based on"
+        kind = "credible" if name == "bayesian_t" else "confidence"
+        yield f"Two-sided {percent(interval.level)} {kind} intervals{scope} were based on"
         yield from _method(interval, findings.options)
     if findings.summary.subgroups:
         labels = dict.fromkeys(row.subgroup for row in findings.summary.subgroups)
@@ -192,7 +198,7 @@ def _software(findings: Findings) -> Sentences:
     if codes := dict.fromkeys(item.code for item in findings.diagnostics):
         yield f"The software's checks raised: {listing(codes)}. {_gap('say how each was dealt with')}"
     if "random_state" in made:
-        yield f"Models were fitted with {versions_in_words(made)} (seed {made['random_state']})."
+        yield f"Models were fitted with {versions_in_words(made)} (seed {made['random_state']}, where none was set)."
     else:
         yield _gap("name the software that fitted the models")
     yield f"The analysis used foldwise {version('foldwise')}."

@@ -82,7 +82,10 @@ def _answer(findings: Findings) -> Iterator[Block]:
         yield from map(Text, findings.obstacles)
         for row in rows[:MOST_COMPARED]:
             yield Text(_score(findings, row), "plain" if findings.obstacles else "answer")
-    if shown:
+    if selection is not None:
+        about = target_in_words(selection.target, findings.run, True)
+        yield Text(f"About: {about} (method: {selection.method}).", "note")
+    elif shown:
         yield Text(f"About: {target_in_words(shown[0].target, findings.run, len(rows) > 1)}.", "note")
 
 

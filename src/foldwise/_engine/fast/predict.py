@@ -12,6 +12,7 @@ _FEW_FOLDS = 24  # up to here one product of all rows with all fits is quicker t
 _SPLITS_AT_ONCE = 100
 _CACHED_NUMBERS = 2**16
 _HELD_NUMBERS = 2**22
+_TIE = 1e-8  # in log odds
 
 
 def linear_predictor(design: Array, coefficients: Array, plan: Plan, fits: Fits) -> Array:
@@ -52,6 +53,15 @@ def in_units_of_y(predictor: Array, matrix: Matrix) -> Array:
     predictor *= matrix.y_spread
     predictor += matrix.y_centre
     return predictor
+
+
+def near_ties(scores: Array, coefficients: Array, plan: Plan, fits: Fits) -> Array:
+    """Marks the fits in which the solver's last digits would decide a label or a rank, as on balanced counts."""
+    slopes = np.abs(coefficients[:, 1:])
+    tied = np.asarray(((slopes > 0) & (slopes < _TIE)).any(axis=1))
+    if len(cells := np.flatnonzero(np.abs(scores) < _TIE)):
+        tied[fits.of_split[plan.cell_split[cells]]] = True
+    return tied
 
 
 def class_responses(scores: Array, rows: Rows, wants_scores: bool) -> dict[str, Array]:

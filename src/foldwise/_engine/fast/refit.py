@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._engine.fast.matrix import Declined, Matrix
-from foldwise._engine.fast.predict import class_responses, in_units_of_y, linear_predictor
+from foldwise._engine.fast.predict import class_responses, in_units_of_y, linear_predictor, near_ties
 from foldwise._engine.fast.probe import hardest_fits, probe
 from foldwise._engine.fast.solve import log_volumes
 from foldwise._engine.fast.table import Family, recognise
@@ -102,9 +102,10 @@ def _accept(work: Work, model: int, matrix: Matrix, solved: _Solved, outcome: Ou
         for fit in hardest_fits(solved.coefficients, solved.volumes, solved.sure):
             outcome.warn(probe(work, learner, matrix, fit, solved.coefficients[fit]), fit)
     predictor = linear_predictor(matrix.design, solved.coefficients, work.plan, work.fits)
+    outcome.pending = ~solved.sure
     if rows.classes is None:
         outcome.responses = {"value": in_units_of_y(predictor, matrix)}
     else:
         outcome.responses = class_responses(predictor, rows, learner.wants_scores)
-    outcome.pending = ~solved.sure
+        outcome.pending |= near_ties(predictor, solved.coefficients, work.plan, work.fits)
     return Route(refitted=int(outcome.pending.sum()))

@@ -1,0 +1,50 @@
+"""The table of docs/coverage.md: the lab's standard scenarios, with a column for each method."""
+
+import argparse
+from statistics import geometric_mean
+
+from workloads import print_table
+
+import foldwise as fw
+
+SEED = 2026
+QUICK = ["auto", "inflated", "corrected_t", "naive_t", "wald"]
+COSTLY = ["nested", "conservative_z"]  # these get half the replicates
+
+
+def percent(share):
+    return f"{100 * share:.1f}"
+
+
+def totals(rows):
+    return {
+        "fits": rows[0].fits,
+        f"93% or more, of {len(rows)}": sum(row.refit >= 0.93 - 1e-9 for row in rows),
+        "worst": percent(min(row.refit for row in rows)),
+        "width": f"{geometric_mean(row.width for row in rows):.2f}",
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replicates", type=int, default=1000)
+    parser.add_argument("--n-jobs", type=int, default=-1)
+    options = parser.parse_args()
+
+    def columns(methods, replicates, **more):
+        settings = {"replicates": replicates, "random_state": SEED, "n_jobs": options.n_jobs}
+        rows = fw.simulate("standard", methods=methods, **settings, **more).rows
+        return {method: [row for row in rows if row.method == method] for method in methods}
+
+    found = columns(QUICK, options.replicates) | columns(["repeated_t"], options.replicates, scores_only=True)
+    found |= columns(COSTLY, options.replicates // 2)
+    summaries = list(map(totals, found.values()))
+    lines = [[f"**{name}**", *(f"**{each[name]}**" for each in summaries)] for name in summaries[0]]
+    for default, *others in zip(*found.values(), strict=True):
+        own = f"{percent(default.refit)} ({default.width:.2f})"
+        lines.append([default.scenario, own, *(percent(row.refit) for row in others)])
+    print_table(["scenario", *(f"`{method}`" for method in found)], lines)
+
+
+if __name__ == "__main__":
+    main()
