@@ -62,7 +62,7 @@ def misses(distances):
     return " / ".join(f"{100 * share:.1f} ± {100 * error:.1f}" for share, error in zip(shares, errors, strict=True))
 
 
-def main(samples=500, repeats=100):
+def main(samples=1500, repeats=100):
     print(f"{samples} samples, {repeats} repeats. Misses in percent: interval above / below the risk.\n")
     print("| slope | plain CV | paper | nested CV | paper | ratio of widths | paper |\n|---|---|---|---|---|---|---|")
     for slope, (plain, nested, ratio) in PUBLISHED.items():
