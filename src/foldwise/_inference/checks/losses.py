@@ -41,7 +41,9 @@ def _certain_and_wrong(view: View) -> str | None:
 
 
 def _placeholder(view: View) -> str | None:
-    if view.parts[0].published is not None or view.scores.any() or (view.has_rows and view.is_zero_one):
+    if view.has_rows and (view.is_zero_one or view.mean != 0):  # the folds' scores would cost a second pass
+        return None
+    if view.parts[0].published is not None or view.scores.any():
         return None
     return f"{view.name} has a {view.metric.name} of 0 in every fold. Check that it is no placeholder or leak."
 
