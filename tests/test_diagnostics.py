@@ -93,3 +93,9 @@ def test_the_glossary_explains_exactly_the_codes_in_use():
     explained = set(re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/diagnostics.md").read_text("utf-8"), re.M))
     assert used <= explained
     assert all(f'"{code}"' in source for code in explained)
+
+
+def test_a_long_memory_is_flagged_and_a_short_one_is_not():
+    long, short = fw.simulate(["series-0.95", "series-0.5"], replicates=100).rows
+    assert long.fired["long-memory"] > 0.5
+    assert "long-memory" not in short.fired

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldwise._diagnostics import Diagnostic
 from foldwise._errors import FoldwiseError
 from foldwise._inference.method import TIME_KINDS, Limits, Method, symmetric
 from foldwise._inference.shapes import shaped
@@ -14,6 +15,7 @@ from foldwise._view import Units, View
 
 TIME_BLOCKS = 10
 BLOCK_INFLATION = 1.5  # found by simulation
+_FEWEST_PER_BLOCK = 3  # independent values that a stretch is worth
 
 
 def _steps(view: View) -> Array:
@@ -30,12 +32,24 @@ def time_blocks(view: View) -> Units:
     return view.units_by(np.repeat(np.arange(TIME_BLOCKS), sizes)[steps])
 
 
+def _doubt_about_memory(view: View) -> tuple[Diagnostic, ...]:
+    series = np.bincount(_steps(view), view.deviations.mean(axis=0))
+    persistence = float(series[1:] @ series[:-1]) / (float(series @ series) or np.inf)
+    if persistence < 0.5 or len(series) * (1 - persistence) / (1 + persistence) > _FEWEST_PER_BLOCK * TIME_BLOCKS:
+        return ()
+    message = (
+        f"Successive losses of {view.name} have a correlation of {persistence:.2f}, too much for a series of "
+        f"{len(series):,} times, so the interval may be too short. Test on a longer period."
+    )
+    return (Diagnostic("long-memory", message),)
+
+
 def _blocks(view: View, level: float) -> Limits:
     units = time_blocks(view)
     variance = BLOCK_INFLATION * units.spread / units.count
     if view.run.rows is not None and view.run.rows.groups is not None:  # dependent both ways: take the worse
         variance = max(variance, BLOCK_INFLATION * view.units.spread / view.units.count)
-    return shaped(view, units, variance, level)
+    return shaped(view, units, variance, level).noting(*_doubt_about_memory(view))
 
 
 def _bartlett_variance(series: Array, lags: int, option: str) -> float:
