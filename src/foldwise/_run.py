@@ -105,6 +105,10 @@ class Run(Displayed):
     def is_timed(self) -> bool:
         return self.plan.kind == "forward" or (self.rows is not None and self.rows.time is not None)
 
+    @property
+    def has_groups(self) -> bool:
+        return self.rows is not None and self.rows.groups is not None
+
     @cached_property
     def cell_y(self) -> Array | None:
         return None if self.rows is None or self.rows.y is None else self.plan.at_cells(self.rows.y)

@@ -33,6 +33,15 @@ class Table:
         return len(values) == 2 or (are_codes and len(values) <= _MOST_GUESSED_CLASSES)
 
 
+def as_numbers(column: pl.Series) -> pl.Series | None:
+    """A column of numbers, dates or flags as numbers; None for one of text."""
+    if column.dtype.is_nested():
+        raise FoldwiseError(f"Column {column.name!r} holds lists or records. Leave it out with --drop.")
+    if column.dtype.is_temporal() or column.dtype == pl.Boolean:
+        return column.to_physical().cast(pl.Float64)
+    return column if column.dtype.is_numeric() else None
+
+
 def _example(name: str) -> tidy.Table:
     from sklearn import datasets
 

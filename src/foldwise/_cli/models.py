@@ -13,7 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from foldwise._cli.data import Table
+from foldwise._cli.data import Table, as_numbers
 from foldwise._engine.estimators import are_classifiers
 from foldwise._errors import FoldwiseError, unknown
 from foldwise._metrics.table import find
@@ -43,13 +43,8 @@ def _prepared(features: pl.DataFrame) -> pl.DataFrame:
     """Dates and flags as numbers, and missing text as a category. Nothing here is learned from the data."""
 
     def usable(column: pl.Series) -> pl.Series:
-        if column.dtype.is_numeric():
-            return column
-        if column.dtype.is_temporal() or column.dtype == pl.Boolean:
-            return column.to_physical().cast(pl.Float64)
-        if column.dtype.is_nested():
-            raise FoldwiseError(f"Column {column.name!r} holds lists or records. Leave it out with --drop.")
-        return column.cast(pl.String).fill_null("(missing)")
+        numeric = as_numbers(column)
+        return column.cast(pl.String).fill_null("(missing)") if numeric is None else numeric
 
     return features.select(map(usable, features.get_columns()))
 

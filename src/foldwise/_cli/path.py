@@ -7,9 +7,10 @@ import polars as pl
 from cyclopts import Parameter
 
 import foldwise as fw
-from foldwise._cli.data import NO_DATA, Data
+from foldwise._cli.data import NO_DATA, Data, as_numbers
 from foldwise._cli.design import USUAL_FOLDS, Folds
 from foldwise._cli.output import PLAIN, Output
+from foldwise._cli.source import typed_numbers
 from foldwise._errors import FoldwiseError
 from foldwise._files import check_writable
 from foldwise._inputs import numbers
@@ -26,10 +27,8 @@ def _encoded(column: pl.Series) -> list[pl.Series]:
             f"Column {column.name!r} has {missing.sum():,} missing or infinite value(s), the first in data row "
             f"{missing.arg_true()[0] + 1}. Fill them in, remove those rows, or leave the column out with --drop."
         )
-    if column.dtype.is_nested():
-        raise FoldwiseError(f"Column {column.name!r} holds lists or records. Leave it out with --drop.")
-    if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean:
-        return [(column.to_physical() if column.dtype.is_temporal() else column).cast(pl.Float64)]
+    if (numeric := as_numbers(column)) is not None:
+        return [numeric.cast(pl.Float64)]
     text = column.cast(pl.String)
     categories = text.unique().sort()
     if len(categories) > min(_MOST_CATEGORIES, max(2, len(text) // 2)):
@@ -40,13 +39,6 @@ def _encoded(column: pl.Series) -> list[pl.Series]:
     # Of two categories one column says all; of more, none is the baseline that the others are shrunk to.
     kept = categories[1:] if len(categories) == 2 else categories
     return [(text == category).alias(f"{column.name}={category}") for category in kept]
-
-
-def _grid(lambdas: str) -> list[float]:
-    try:
-        return [float(value) for value in lambdas.replace(",", " ").split()]
-    except ValueError as error:
-        raise FoldwiseError(f"--lambdas takes numbers between commas, such as 1,0.1,0.01; got {lambdas!r}.") from error
 
 
 def _log_exposure(values: Array, name: str) -> Array:
@@ -122,7 +114,7 @@ def path(
         table.target,
         family=family or ("binomial" if has_classes else "gaussian"),
         l1_ratio=l1_ratio,
-        lambdas=None if lambdas is None else _grid(lambdas),
+        lambdas=None if lambdas is None else typed_numbers(lambdas, "--lambdas", "1,0.1,0.01"),
         standardize=standardize,
         cv=cv,
         metric=metric,

@@ -40,11 +40,11 @@ def _is_path(word: str) -> bool:
     return word == "-" or word.lower().endswith(_SUFFIXES) or (os.path.exists(word) and not os.path.isdir(word))
 
 
-def numbers(text: str, option: str) -> list[float]:
+def typed_numbers(text: str, option: str, example: str = "8,10,9") -> list[float]:
     try:
         return [float(part) for part in text.replace(",", " ").split()]
     except ValueError as error:
-        raise FoldwiseError(f"{option} takes numbers between commas, such as 8,10,9; {error}.") from error
+        raise FoldwiseError(f"{option} takes numbers between commas, such as {example}; {error}.") from error
 
 
 @Parameter(name="*", group="Source")
@@ -117,14 +117,14 @@ class Source(FileFormat):
             raise FoldwiseError(f"--where takes COLUMN=VALUE, such as iter=0; got {odd[0]!r}.")
         return {name: value for name, value in vars(self).items() if name in NAMES} | {
             "sample_weight": self.weights,
-            "test_sizes": self.test_sizes and numbers(self.test_sizes, "--test-sizes"),
+            "test_sizes": self.test_sizes and typed_numbers(self.test_sizes, "--test-sizes"),
             "classes": self.classes and self.classes.split(","),
             "where": dict(entry.split("=", 1) for entry in self.where or ()),
         }
 
     def _typed(self, metric: str | None) -> Run:
         entries = [entry.rpartition("=") for entry in self.scores or ()]
-        scores = {name or "model": numbers(values, "--scores") for name, _, values in entries}
+        scores = {name or "model": typed_numbers(values, "--scores") for name, _, values in entries}
         if len(scores) < len(entries):
             raise FoldwiseError("Several --scores need a name each, as in --scores a=8,10,9 --scores b=7,9,9.")
         return fw.from_scores(
@@ -132,7 +132,7 @@ class Source(FileFormat):
             metric=metric or "loss",
             folds=self.folds,
             repeats=1 if self.repeats is None else self.repeats,
-            test_sizes=self.test_sizes and numbers(self.test_sizes, "--test-sizes"),
+            test_sizes=self.test_sizes and typed_numbers(self.test_sizes, "--test-sizes"),
             test_fraction=self.test_fraction,
             higher_is_better=self.higher_is_better,
         )

@@ -38,7 +38,7 @@ def refusal(method: Method, view: View) -> str | None:
     lacks_time = method.time == "needs" and not run.is_timed
     if lacks_time or run.plan.kind not in method.kinds or not method.fits_design(view):
         return f"needs {method.design}, but this run has {run.describe()}. Use evaluate(..., {method.remedy})"
-    if not method.groups and run.rows is not None and run.rows.groups is not None:
+    if not method.groups and run.has_groups:
         return "cannot allow for groups. Use method 'auto'"
     return None
 

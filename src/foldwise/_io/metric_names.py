@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
-from foldwise._io.table import words
+from foldwise._io.table import key, words
 from foldwise._metrics.table import METRICS
 
 _SPELLINGS = {
@@ -101,13 +101,13 @@ class MetricName:
 def metric_in(name: str) -> MetricName | None:
     """The longest run of words that spells a metric; of equals, the last."""
     name = unicodedata.normalize("NFKC", name)
-    unit = None if "".join(words(name)) in _DIRECTIONS else _UNIT.search(name)
+    unit = None if key(name) in _DIRECTIONS else _UNIT.search(name)
     return (unit and _search(name[: unit.start()], unit[0])) or _search(name, "")
 
 
 def _search(name: str, unit: str) -> MetricName | None:
     parts = list(re.finditer(r"[^\W_]+", name[:300]))
-    keys = ["".join(words(part[0])) for part in parts]
+    keys = [key(part[0]) for part in parts]
     spans = [(a, b) for a in range(len(keys)) for b in range(a + 1, min(a + _LONGEST, len(keys)) + 1)]
     found = [(a, b) for a, b in spans if "".join(keys[a:b]) in _DIRECTIONS]
     found = [(a, b) for a, b in found if len(keys[a]) > 1 or (a + 1, b) not in found]  # model b's acc is no bacc

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from foldwise._designs import Design, draw, forward, kfold
+from foldwise._engine.fits import fits_of
 from foldwise._errors import FoldwiseError
 from foldwise._lab.learners import Learner
 from foldwise._lab.populations import Population
@@ -67,10 +68,7 @@ def training_sets(plan: Plan) -> tuple[Array, Array]:
 
 
 def count_fits(plan: Plan) -> int:
-    if plan.kind != "nested":
-        return plan.n_splits
-    inner = plan.role == Role.INNER
-    return int(plan.folds[~inner].sum() + (plan.folds[inner] - 1).sum() // 2)
+    return len(fits_of(plan, 0))
 
 
 def main_splits(plan: Plan) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ Verdict: TypeAlias = Literal["better", "worse", "equivalent", "undecided"]
 def target_in_words(target: Target, run: Run, several: bool = False) -> str:
     """What an interval is about."""
     subject = "each model" if several else "the model"
-    grouped = run.rows is not None and run.rows.groups is not None
+    grouped = run.has_groups
     fresh = "later rows" if run.is_timed else "rows of new groups" if grouped else "new rows"
     return {
         "refit": f"{subject} refitted on all the data, scored on {fresh} like these",

@@ -20,7 +20,7 @@ def _heavy_tail(view: View) -> str | None:
     # 400 / (400 + count) is what the squares of normal errors exceed in 1% of samples.
     if share <= max(0.5, 400 / (400 + units.count)):
         return None
-    noun = "rows" if view.run.rows is None or view.run.rows.groups is None else "groups"
+    noun = "groups" if view.run.has_groups else "rows"
     milder = "the Brier score" if view.metric.needs == "probability" else "absolute error"
     return (
         f"{_WORST} {noun} give {share:.0%} of the variance of {view.name}'s {view.metric.name}, "

@@ -47,7 +47,7 @@ def obstacle(view: View, limits: Range | None) -> str | None:
     run, metric = view.run, view.metric
     if run.is_timed:
         return "it needs independent rows, and these are in time order"
-    if run.rows is not None and run.rows.groups is not None:
+    if run.has_groups:
         return "it needs independent rows, and these come in groups"
     if run.cell_weights is not None and run.cell_weights.min() < 1:
         return "it needs unweighted rows, and these have weights"

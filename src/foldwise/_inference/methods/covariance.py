@@ -11,7 +11,6 @@ from foldwise._inference.shapes import is_positive_loss, shaped
 from foldwise._plan import KFOLD_KINDS, Role
 from foldwise._view import View
 
-_MEASURED = "its coverage is measured by simulation, not proved"
 ZERO_ONE_INFLATION, DIFFERENCE_INFLATION, _INFLATION = 1.25, 2.0, 1.5
 _CLOSE, _DEPENDENT = 0.3, 1.6  # a difference's relative spread, and its variance over that of independent rows
 _CURVE_FACTOR = 0.8  # the step from 90% of the rows to all, as a share of that from 80% to 90%
@@ -93,7 +92,7 @@ COVARIANCE = Method(
     compute=_covariance,
     target="refit",
     heuristic=True,
-    caveat=_MEASURED,
+    caveat="its coverage is measured by simulation, not proved",
     source="foldwise",
     evidence="rows",
     kinds=KFOLD_KINDS,

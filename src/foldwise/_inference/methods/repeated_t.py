@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from foldwise._diagnostics import Diagnostic
 from foldwise._inference.method import Limits, Method, quantile, symmetric
+from foldwise._inference.methods.covariance import COVARIANCE
 from foldwise._inference.shapes import log_limits, wilson
 from foldwise._plan import KFOLD_KINDS
 from foldwise._types import Array
@@ -73,7 +74,7 @@ REPEATED_T = Method(
     compute=_repeated_t,
     target="refit",
     heuristic=True,
-    caveat="its coverage is measured by simulation, not proved",
+    caveat=COVARIANCE.caveat,
     source="foldwise",
     evidence="scores",
     kinds=KFOLD_KINDS,

@@ -47,7 +47,7 @@ def _doubt_about_memory(view: View) -> tuple[Diagnostic, ...]:
 def _blocks(view: View, level: float) -> Limits:
     units = time_blocks(view)
     variance = BLOCK_INFLATION * units.spread / units.count
-    if view.run.rows is not None and view.run.rows.groups is not None:  # dependent both ways: take the worse
+    if view.run.has_groups:  # dependent both ways: take the worse
         variance = max(variance, BLOCK_INFLATION * view.units.spread / view.units.count)
     return shaped(view, units, variance, level).noting(*_doubt_about_memory(view))
 

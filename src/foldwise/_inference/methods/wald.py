@@ -13,10 +13,6 @@ from foldwise._view import View
 _FEW_ERRORS = 5
 
 
-def _has_groups(view: View) -> bool:
-    return view.run.rows is not None and view.run.rows.groups is not None
-
-
 def _within_folds(view: View, ddof: int) -> float:
     """The mean over folds of the variance between the fold's units."""
     plan, rows, weights = view.plan, view.run.rows, view.run.cell_weights
@@ -42,7 +38,7 @@ def _within_folds(view: View, ddof: int) -> float:
 
 def _normal(view: View, spread: float, level: float) -> Limits:
     count = view.units.count
-    limits = symmetric(view.mean, spread / count, level, count - 1 if _has_groups(view) else math.inf)
+    limits = symmetric(view.mean, spread / count, level, count - 1 if view.run.has_groups else math.inf)
     if not view.is_zero_one:
         return limits
     nonzero = np.count_nonzero(view.values)
@@ -61,7 +57,7 @@ def _wald(view: View, level: float, *, variance: str = "all_pairs") -> Limits:
     if view.metric.per_fold:  # LeDell's interval, for rows or for groups
         return symmetric(float(view.scores.mean()), _within_folds(view, 0) / count, level)
     if variance == "all_pairs":
-        spread = view.units.spread * (1 if _has_groups(view) else (count - 1) / count)
+        spread = view.units.spread * (1 if view.run.has_groups else (count - 1) / count)
     elif view.plan.kind == "unknown_folds":
         raise FoldwiseError("variance='within_fold' needs the folds. Pass fold=, or use variance='all_pairs'.")
     else:

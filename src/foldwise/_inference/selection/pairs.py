@@ -77,7 +77,7 @@ def _widened(lineup: Lineup, variances: Array, units: Units, zero_one: Array) ->
 
 def all_pairs(lineup: Lineup) -> Pairs:
     """For the methods in `QUADRATIC_METHODS`."""
-    method, rows = lineup.method.id, lineup.views[0].run.rows
+    method, run = lineup.method.id, lineup.views[0].run
     units_of = time_blocks if method == "blocks" else lambda view: view.units
     deviations = _deviations(lineup, units_of)
     repeats, _, count = deviations.shape
@@ -91,7 +91,7 @@ def all_pairs(lineup: Lineup) -> Pairs:
     elif method == "inflated":
         variances *= np.where(np.outer(zero_one, zero_one), ZERO_ONE_INFLATION, DIFFERENCE_INFLATION)
     elif method == "blocks":
-        if rows is not None and rows.groups is not None:
+        if run.has_groups:
             by_group = _deviations(lineup, lambda view: view.units)
             variances = np.maximum(variances, between(_spread(by_group)[1]) / by_group.shape[2])
         variances *= BLOCK_INFLATION

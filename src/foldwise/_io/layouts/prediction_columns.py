@@ -35,10 +35,13 @@ def says_prediction(column: str) -> bool:
     return bool(set(words(column)) & PREDICTION_WORDS)
 
 
+def _parts(column: str) -> list[str]:
+    return re.split(r"[\s_.]+", column)
+
+
 def stem(column: str) -> str:
     """A column's name less the words that only say that it is a prediction."""
-    parts = re.split(r"[\s_.]+", column)
-    return "_".join(part for part in parts if not set(words(part)) <= PREDICTION_WORDS | _FILLERS)
+    return "_".join(part for part in _parts(column) if not set(words(part)) <= PREDICTION_WORDS | _FILLERS)
 
 
 def _class_in(column: str, classes: Sequence[str]) -> tuple[str, str] | None:
@@ -124,7 +127,7 @@ def _by_class(table: Table, columns: Sequence[str], classes: Sequence[str]) -> d
     while len(shares) >= len(classes):  # neighbours that add up to 1, whatever they are called
         first, count = shares[: len(classes)], 1
         if _add_up(table, first):
-            parts = [re.split(r"[\s_.]+", name) for name in first]
+            parts = list(map(_parts, first))
             start, count = "_".join(part for part in parts[0] if all(part in each for each in parts)), len(first)
             sets[first[0] if start in sets else start] = dict(zip(classes, first, strict=True))
         shares = shares[count:]
