@@ -75,12 +75,13 @@ def test_a_users_own_model(capsys, tmp_path, monkeypatch):
     assert rows[0]["mean"] > 0.9 > rows[1]["mean"]
 
 
-def test_a_model_that_prints_does_not_spoil_the_json(capsys, tmp_path, monkeypatch):
+@pytest.mark.parametrize("command", [["evaluate"], ["simulate", "--replicates", 2]], ids=lambda words: words[0])
+def test_a_model_that_prints_does_not_spoil_the_json(capsys, tmp_path, monkeypatch, command):
     program = "from sklearn.ensemble import GradientBoostingRegressor as G\nloud = G(n_estimators=2, verbose=1)\n"
     (tmp_path / "loud_models.py").write_text(program)
     monkeypatch.syspath_prepend(tmp_path)
     status, printed, log = run_command(
-        capsys, "evaluate", "--example", "diabetes", "--model", "loud_models:loud", "--json"
+        capsys, *command, "--example", "diabetes", "--model", "loud_models:loud", "--json"
     )
     assert (status, len(json.loads(printed)["rows"]), "Train Loss" in log) == (0, 1, True)
 

@@ -1,5 +1,7 @@
 """foldwise simulate"""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -77,18 +79,19 @@ def simulate(
     is_own = data != NO_DATA or any(option is not None for option in (population, model, task))
     if is_own and population is None and data.example is None:
         raise FoldwiseError("Your own scenario needs a table. Give --population FILE, or --example diabetes.")
-    result = fw.simulate(
-        scenarios or None,
-        study=study,
-        methods=method,
-        cv=None if folds == USUAL_FOLDS else folds.cv(method[0] if method else "auto"),
-        level=level,
-        scores_only=scores_only,
-        n_rows=n_rows,
-        metric=metric,
-        replicates=replicates,
-        random_state=random_state,
-        n_jobs=n_jobs,
-        **(_own(population, data, model, task, metric) if is_own else {}),
-    )
+    with redirect_stdout(sys.stderr):  # a model may print
+        result = fw.simulate(
+            scenarios or None,
+            study=study,
+            methods=method,
+            cv=None if folds == USUAL_FOLDS else folds.cv(method[0] if method else "auto"),
+            level=level,
+            scores_only=scores_only,
+            n_rows=n_rows,
+            metric=metric,
+            replicates=replicates,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            **(_own(population, data, model, task, metric) if is_own else {}),
+        )
     output.show(result)
