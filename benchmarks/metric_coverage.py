@@ -12,7 +12,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import foldwise as fw
-from foldwise._view import ModelView
+from foldwise._core.view import ModelView
 
 POPULATION, FEATURES, FOLDS, REPEATS = 30_000, 5, 5, 10
 RANKS = ("roc_auc", "average_precision")

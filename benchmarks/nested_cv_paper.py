@@ -14,11 +14,11 @@ import numpy as np
 from scipy import special
 
 import foldwise as fw
+from foldwise._core.rows import Rows
 from foldwise._lab.learners import Logistic
 from foldwise._lab.populations import Population, even
 from foldwise._lab.replicates import Replicates
 from foldwise._lab.trial import Model, Synthetic
-from foldwise._rows import Rows
 
 N_ROWS, FEATURES, FOLDS, LEVEL = 100, 20, 10, 0.9
 # By slope: the misses of plain and of nested CV (interval above / below the risk), and the ratio of widths.

@@ -10,9 +10,9 @@ from rich.console import Console
 
 import foldwise as fw
 from foldwise._cli.app import COMMANDS, app
+from foldwise._core.metrics.table import METRICS
 from foldwise._inference.choose import options_of
 from foldwise._inference.methods import METHODS
-from foldwise._metrics.table import METRICS
 
 PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
 EVIDENCE = {"scores": "fold scores", "rows": "row values", "losses": "row losses"}

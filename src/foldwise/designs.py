@@ -4,7 +4,7 @@ Every design keeps groups whole. The random ones stratify by class for a classif
 `stratify=False`, and are drawn from `random_state`.
 """
 
-from foldwise._designs import (
+from foldwise._core.designs import (
     Design,
     five_by_two,
     forward,

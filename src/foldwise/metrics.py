@@ -8,12 +8,12 @@ from collections.abc import Callable as _Callable
 from typing import Any as _Any
 from typing import Literal as _Literal
 
-from foldwise import _errors
-from foldwise._metrics import base as _base
-from foldwise._metrics import resolve as _resolve
-from foldwise._metrics import table as _table
-from foldwise._metrics.base import Metric
-from foldwise._metrics.table import pinball
+from foldwise._core import errors as _errors
+from foldwise._core.metrics import base as _base
+from foldwise._core.metrics import resolve as _resolve
+from foldwise._core.metrics import table as _table
+from foldwise._core.metrics.base import Metric
+from foldwise._core.metrics.table import pinball
 
 __all__ = [
     "Metric",

@@ -11,8 +11,8 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from foldwise._cli.output import Output
-from foldwise._display import inert
-from foldwise._errors import FoldwiseError, FoldwiseWarning
+from foldwise._core.display import inert
+from foldwise._core.errors import FoldwiseError, FoldwiseWarning
 
 BAD_INPUT = 2
 UNEXPECTED = 4

@@ -4,7 +4,7 @@ import foldwise as fw
 from foldwise._cli.inference import AUTOMATIC, Inference
 from foldwise._cli.output import PLAIN, Output
 from foldwise._cli.source import AS_FOUND, Source
-from foldwise._errors import FoldwiseError
+from foldwise._core.errors import FoldwiseError
 
 
 def compare(

@@ -9,16 +9,16 @@ import polars as pl
 from cyclopts import Parameter
 
 from foldwise._cli.file_format import FileFormat
-from foldwise._errors import FoldwiseError, listing
-from foldwise._io import table as tidy
-from foldwise._io.data_table import index_columns, open_data_table, refuse_infinite, typed_columns
-from foldwise._io.options import Options
+from foldwise._core.errors import FoldwiseError, listing
+from foldwise._load.reader import table as tidy
+from foldwise._load.reader.data_table import index_columns, open_data_table, refuse_infinite, typed_columns
+from foldwise._load.reader.options import Options
 
 _MOST_GUESSED_CLASSES = 10
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingTable:
     features: pl.DataFrame
     target: pl.Series
     roles: dict[str, Any]  # other columns, by the name of the argument that takes them
@@ -42,14 +42,14 @@ def as_numbers(column: pl.Series) -> pl.Series | None:
     return column if column.dtype.is_numeric() else None
 
 
-def _example(name: str) -> tidy.Table:
+def _example(name: str) -> tidy.SourceTable:
     from sklearn import datasets
 
     bunch = datasets.load_diabetes(scaled=False) if name == "diabetes" else datasets.load_breast_cancer()
     target = bunch.target if name == "diabetes" else bunch.target_names[bunch.target]
     features = pl.DataFrame(bunch.data, schema=[str(column) for column in bunch.feature_names], orient="row")
     frame = features.with_columns(target=pl.Series(target))
-    return tidy.Table(f"the example {name}", frame, np.arange(frame.height) + 1)
+    return tidy.SourceTable(f"the example {name}", frame, np.arange(frame.height) + 1)
 
 
 @Parameter(name="*", group="Data")
@@ -67,7 +67,7 @@ class Data(FileFormat):
         list[str] | None, Parameter(help="A column of categories that look like numbers. Repeat it for more.")
     ] = None
 
-    def load(self, file: str | None, keep: tuple[str, ...] = (), **roles: str | None) -> Table:
+    def load(self, file: str | None, keep: tuple[str, ...] = (), **roles: str | None) -> TrainingTable:
         """`roles` name more columns with a job of their own. They are no features, except those in `keep`."""
         if (file is None) == (self.example is None):
             raise FoldwiseError("Give either a table with --target, or --example diabetes.")
@@ -90,7 +90,9 @@ class Data(FileFormat):
         refuse_infinite(table, features.columns)
         for message in (*table.remarks, *(note.message for note in table.notes)):
             warnings.warn(message, stacklevel=2)
-        return Table(features, values.pop("target"), {role: column.to_numpy() for role, column in values.items()})
+        return TrainingTable(
+            features, values.pop("target"), {role: column.to_numpy() for role, column in values.items()}
+        )
 
 
 NO_DATA = Data()

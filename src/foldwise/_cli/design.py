@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from foldwise import designs
-from foldwise._errors import FoldwiseError, unknown
+from foldwise._core.errors import FoldwiseError, unknown
 
 _USUAL: dict[str, dict[str, Any]] = {
     "kfold": {"folds": 5, "repeats": 10},

@@ -11,13 +11,13 @@ from foldwise._cli.data import NO_DATA, Data
 from foldwise._cli.design import USUAL_FOLDS, Folds
 from foldwise._cli.inference import AUTOMATIC, Inference
 from foldwise._cli.output import PLAIN, Output, write
-from foldwise._display import inert
-from foldwise._errors import FoldwiseError
-from foldwise._files import check_writable
-from foldwise._inputs import check_level, check_margin
+from foldwise._core.display import inert
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.files import check_writable
+from foldwise._core.inputs import check_level, check_margin
 
 if TYPE_CHECKING:
-    from foldwise._run import Run
+    from foldwise._core.run import Run
 
 
 def _show_comparison(run: "Run", inference: Inference, margin: float | None) -> None:
@@ -95,7 +95,7 @@ def evaluate(
         Save the run to this file, by custom NAME.foldwise.
     """
     from foldwise._cli.models import chosen_models
-    from foldwise._engine.cluster import connected
+    from foldwise._fit.cluster import connected
     from foldwise._inference.choose import find_method
 
     check_level(inference.level)

@@ -13,10 +13,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from foldwise._cli.data import Table, as_numbers
-from foldwise._engine.estimators import are_classifiers
-from foldwise._errors import FoldwiseError, unknown
-from foldwise._metrics.table import find
+from foldwise._cli.data import TrainingTable, as_numbers
+from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.metrics.table import find
+from foldwise._fit.estimators import are_classifiers
 
 _MOST_CATEGORIES = 50
 _PENALTIES = [10.0**power for power in range(-3, 5)]
@@ -91,7 +91,7 @@ def _ready_model(name: str, features: pl.DataFrame, classify: bool) -> Any:
     return make_pipeline(_preparation(features), make())
 
 
-def _is_classification(table: Table, task: str | None, own: dict[str, Any], metric: list[str] | None) -> bool:
+def _is_classification(table: TrainingTable, task: str | None, own: dict[str, Any], metric: list[str] | None) -> bool:
     if task is not None:
         return task == "classification"
     if own:
@@ -101,7 +101,9 @@ def _is_classification(table: Table, task: str | None, own: dict[str, Any], metr
     return table.has_classes and "exposure" not in table.roles
 
 
-def chosen_models(table: Table, names: list[str] | None, task: str | None, metric: list[str] | None) -> tuple[Any, Any]:
+def chosen_models(
+    table: TrainingTable, names: list[str] | None, task: str | None, metric: list[str] | None
+) -> tuple[Any, Any]:
     """The models by name, and the features as they get them."""
     own = _own_models(names or [])
     classify = _is_classification(table, task, own, metric)

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from foldwise._errors import FoldwiseError
-from foldwise._files import check_writable
-from foldwise._io.export import Format, export, format_of
-from foldwise._plots.formats import figure_format
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.files import check_writable
+from foldwise._present.export import Format, export, format_of
+from foldwise._present.plots.formats import figure_format
 from foldwise._results.base import Result
 
 
@@ -50,8 +50,8 @@ class Output:
         if self.output is not None:
             export(result, self.output, format=self.format)
         if self.plot is not None:
-            from foldwise._plots.canvas import save_figure
-            from foldwise._plots.plot import plot
+            from foldwise._present.plots.canvas import save_figure
+            from foldwise._present.plots.plot import plot
 
             save_figure(plot(result), self.plot)
         write(export(result, format=self._printed).removesuffix("\n"))

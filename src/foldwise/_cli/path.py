@@ -11,10 +11,10 @@ from foldwise._cli.data import NO_DATA, Data, as_numbers
 from foldwise._cli.design import USUAL_FOLDS, Folds
 from foldwise._cli.output import PLAIN, Output
 from foldwise._cli.source import typed_numbers
-from foldwise._errors import FoldwiseError
-from foldwise._files import check_writable
-from foldwise._inputs import numbers
-from foldwise._types import Array
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.files import check_writable
+from foldwise._core.inputs import numbers
+from foldwise._core.types import Array
 
 _MOST_CATEGORIES = 1000
 

@@ -8,10 +8,10 @@ import foldwise as fw
 from foldwise._cli.inference import AUTOMATIC, Inference
 from foldwise._cli.output import write
 from foldwise._cli.source import AS_FOUND, Source
-from foldwise._display import inert
-from foldwise._errors import FoldwiseError
-from foldwise._files import check_writable
-from foldwise._report import TITLE
+from foldwise._core.display import inert
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.files import check_writable
+from foldwise._present.report import TITLE
 
 
 def report(

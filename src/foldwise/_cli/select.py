@@ -7,7 +7,7 @@ from cyclopts import Parameter
 import foldwise as fw
 from foldwise._cli.output import PLAIN, Output
 from foldwise._cli.source import AS_FOUND, Source
-from foldwise._run import Run
+from foldwise._core.run import Run
 
 
 def _order(run: Run, entries: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ import foldwise as fw
 from foldwise._cli.data import NO_DATA, Data
 from foldwise._cli.design import USUAL_FOLDS, Folds
 from foldwise._cli.output import PLAIN, Output
-from foldwise._errors import FoldwiseError
+from foldwise._core.errors import FoldwiseError
 
 
 def _own(file: str | None, data: Data, model: list[str] | None, task: str | None, metric: str | None) -> dict[str, Any]:

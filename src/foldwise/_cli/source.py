@@ -11,9 +11,9 @@ from cyclopts import Parameter
 
 import foldwise as fw
 from foldwise._cli.file_format import FileFormat
-from foldwise._errors import FoldwiseError
-from foldwise._io.options import NAMES, SCHEMES, Options
-from foldwise._run import Run
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.run import Run
+from foldwise._load.reader.options import NAMES, SCHEMES, Options
 
 _TYPED = ("metric", "folds", "repeats", "test_sizes", "test_fraction", "higher_is_better")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".md", ".foldwise")
@@ -108,7 +108,7 @@ class Source(FileFormat):
         if self.scores:
             options.refuse([name for name in (*NAMES, "by") if name not in _TYPED], "--scores", "only fold scores")
             return self._typed(options.metric), None
-        from foldwise._io.read import read_with_subgroups  # typed scores need no polars
+        from foldwise._load.reader.read import read_with_subgroups  # typed scores need no polars
 
         return read_with_subgroups(list(files), options)
 

@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from foldwise._diagnostics import Diagnostic
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.metrics.base import Sample
+from foldwise._core.types import Array
+from foldwise._core.view import ModelView, View, weighted_mean
 from foldwise._inference.method import Limits, quantile
 from foldwise._inference.shapes import is_positive_loss, log_scale, shaped
-from foldwise._metrics.base import Sample
-from foldwise._types import Array
-from foldwise._view import ModelView, View, weighted_mean
 
 _IMBALANCE_ONSET, _IMBALANCE_SLOPE = 0.015, 7
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._errors import FoldwiseError, listing, unknown
+from foldwise._core.errors import FoldwiseError, listing, unknown
+from foldwise._core.view import View
 from foldwise._inference.method import Method
 from foldwise._inference.methods import METHODS
-from foldwise._view import View
 
 # Most trustworthy first, by measured coverage. `auto` takes the first that the run supports.
 _BY_TRUST = ("blocks", "thorough", "covariance", "conservative_z", "holdout", "inflated", "repeated_t", "corrected_t")

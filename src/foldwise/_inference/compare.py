@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic, distinct
-from foldwise._errors import FoldwiseError
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import check_margin
+from foldwise._core.metrics.base import Metric
+from foldwise._core.run import Run
+from foldwise._core.view import DifferenceView, ModelView
 from foldwise._inference.choose import undefined_folds
-from foldwise._inference.interval import Asking
+from foldwise._inference.interval import CheckedRun
 from foldwise._inference.method import Limits, below
-from foldwise._inputs import check_margin
-from foldwise._metrics.base import Metric
 from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Verdict
-from foldwise._run import Run
-from foldwise._view import DifferenceView, ModelView
 
 
 def require_direction(metric: Metric) -> bool:
@@ -62,10 +62,10 @@ def _posterior(limits: Limits, gain: float, margin: float) -> dict[str, Any]:
 
 
 def comparison(
-    asking: Asking, a: ModelView, b: ModelView, method: str, margin: float | None, options: Mapping[str, Any]
+    checked: CheckedRun, a: ModelView, b: ModelView, method: str, margin: float | None, options: Mapping[str, Any]
 ) -> Comparison:
     view = DifferenceView(a, b)
-    limits, shared = asking.answer(view, method, options)
+    limits, shared = checked.answer(view, method, options)
     assert limits.test is not None
     gain = _gain(view)
     shared |= {
@@ -102,11 +102,11 @@ def compare(
     >>> fw.compare(run, "new", "old").verdict
     'better'
     """
-    asking = Asking(run, level)
-    first, second = asking.view(a, metric), asking.view(b, metric)
+    checked = CheckedRun(run, level)
+    first, second = checked.view(a, metric), checked.view(b, metric)
     if first.model == second.model:
         raise FoldwiseError(f"Cannot compare {a!r} with itself. Name two different models.")
-    return comparison(asking, first, second, method, None if margin is None else check_margin(margin), options)
+    return comparison(checked, first, second, method, None if margin is None else check_margin(margin), options)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -117,11 +117,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [min(1.0, value) for value in adjusted.tolist()]
 
 
-def complete_views(asking: Asking, metric: Any) -> tuple[list[ModelView], list[Diagnostic]]:
+def complete_views(checked: CheckedRun, metric: Any) -> tuple[list[ModelView], list[Diagnostic]]:
     """The models that can be ranked, and a doubt for each that lacks the scores of some folds."""
     views, doubts = [], []
-    for model in asking.run.models:
-        view = asking.view(model, metric)
+    for model in checked.run.models:
+        view = checked.view(model, metric)
         view.require_evidence()
         if not view.has_rows and view.published is None and (reason := undefined_folds(view)):
             doubts.append(Diagnostic("partial-scores", reason))
@@ -143,18 +143,18 @@ def compare_all(
 
     Each interval and verdict is for its pair alone; judge the table as a whole by the adjusted p-values.
     """
-    asking = Asking(run, level)
+    checked = CheckedRun(run, level)
     margin = None if margin is None else check_margin(margin)
-    views, left_out = complete_views(asking, metric)
+    views, left_out = complete_views(checked, metric)
     if len(views) < 2:
         raise FoldwiseError("A comparison needs two models with a score in every fold. For one, use interval.")
-    pairs = [comparison(asking, a, b, method, margin, options) for a, b in combinations(views, 2)]
+    pairs = [comparison(checked, a, b, method, margin, options) for a, b in combinations(views, 2)]
     adjusted = holm([pair.p_value for pair in pairs])
     return Comparisons(
         metric=pairs[0].metric,
         method=pairs[0].method,
         target=pairs[0].target,
-        level=asking.level,
+        level=checked.level,
         comparisons=tuple(replace(pair, adjusted_p_value=p) for pair, p in zip(pairs, adjusted, strict=True)),
         diagnostics=distinct(left_out, *(pair.diagnostics for pair in pairs)),
     )

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._errors import FoldwiseError
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.run import Run
+from foldwise._core.view import View
 from foldwise._inference.choose import require_defined
 from foldwise._inference.method import Limits, Method, symmetric
 from foldwise._inference.shapes import shaped
-from foldwise._run import Run
-from foldwise._view import View
 
 _ROUNDING = 1e-12  # a spread this small beside the values themselves is rounding error
 

@@ -3,18 +3,18 @@
 import math
 from typing import Any
 
-from foldwise._diagnostics import Diagnostic, distinct
-from foldwise._errors import FoldwiseError
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import check_margin
+from foldwise._core.plan import KFOLD_KINDS
+from foldwise._core.run import Run
+from foldwise._core.view import DifferenceView
 from foldwise._inference.checks.losses import doubts_about_view
 from foldwise._inference.choose import undefined_folds
 from foldwise._inference.compare import comparison, require_direction
-from foldwise._inference.interval import Asking
-from foldwise._inputs import check_margin
-from foldwise._plan import KFOLD_KINDS
+from foldwise._inference.interval import CheckedRun
 from foldwise._results.gate import Gate, GateVerdict
 from foldwise._results.interval import Comparison
-from foldwise._run import Run
-from foldwise._view import DifferenceView
 
 _MOST_GROWTH = 1e6  # beyond this, the estimate is on the margin
 
@@ -66,12 +66,12 @@ def gate(
     >>> fw.gate(run, "new", "old", margin=2).verdict, fw.gate(run, "new", "old", margin=0.5).verdict
     ('pass', 'undecided')
     """
-    asking, margin = Asking(run, level), check_margin(margin)
-    view = DifferenceView(asking.view(new, metric), asking.view(old, metric))
+    checked, margin = CheckedRun(run, level), check_margin(margin)
+    view = DifferenceView(checked.view(new, metric), checked.view(old, metric))
     if view.a.model == view.b.model:
         raise FoldwiseError(f"Cannot gate {new!r} against itself. Name the new model, then the old one.")
     higher_is_better = require_direction(view.metric)
-    result = comparison(asking, view.a, view.b, method, margin, options)
+    result = comparison(checked, view.a, view.b, method, margin, options)
     least, most = (-result.high, -result.low) if higher_is_better else (result.low, result.high)  # of the harm
     verdict: GateVerdict = "pass" if most <= margin else "fail" if least > margin else "undecided"
     growth = _growth(result, -margin if higher_is_better else margin) if verdict == "undecided" else None

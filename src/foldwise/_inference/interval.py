@@ -3,20 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from foldwise._diagnostics import Diagnostic, distinct
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.inputs import check_level
+from foldwise._core.run import Run, check_run
+from foldwise._core.view import ModelView, View
 from foldwise._inference.checks.design import doubts_about_run
 from foldwise._inference.checks.losses import doubts_about_view
 from foldwise._inference.choose import choose
 from foldwise._inference.estimate import estimate
 from foldwise._inference.method import Limits
-from foldwise._inputs import check_level
 from foldwise._results.base import defined
 from foldwise._results.interval import Interval
-from foldwise._run import Run, check_run
-from foldwise._view import ModelView, View
 
 
-class Asking:
+class CheckedRun:
     """One run at one level, checked once, for any number of intervals and comparisons."""
 
     def __init__(self, run: Run, level: float, doubts: tuple[Diagnostic, ...] | None = None) -> None:
@@ -73,5 +73,5 @@ def interval(
     >>> result.method, round(result.low, 1), round(result.high, 1)
     ('corrected_t', 6.5, 13.5)
     """
-    asking = Asking(run, level)
-    return asking.interval(asking.view(model, metric), method, **options)
+    checked = CheckedRun(run, level)
+    return checked.interval(checked.view(model, metric), method, **options)

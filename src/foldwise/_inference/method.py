@@ -7,10 +7,10 @@ from typing import Literal
 
 from scipy import special
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._plan import KFOLD_KINDS, Kind
-from foldwise._types import Target
-from foldwise._view import View
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.plan import KFOLD_KINDS, Kind
+from foldwise._core.types import Estimand
+from foldwise._core.view import View
 
 
 def quantile(level: float, df: float = math.inf) -> float:
@@ -62,7 +62,7 @@ class Method:
 
     id: str
     compute: Callable[..., Limits]
-    target: Target
+    target: Estimand
     heuristic: bool
     caveat: str  # a clause that every result prints
     source: str

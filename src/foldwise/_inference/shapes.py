@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldwise._core.metrics.base import effective_size
+from foldwise._core.types import Array
+from foldwise._core.view import Units, View
 from foldwise._inference.method import Limits, quantile, symmetric
-from foldwise._metrics.base import effective_size
-from foldwise._types import Array
-from foldwise._view import Units, View
 
 _SMALL_SAMPLE = 30  # rows; found by simulation
 _LARGEST_LOG_RATIO = 50.0  # keeps a hopeless interval finite

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic, distinct
-from foldwise._display import counted
-from foldwise._errors import FoldwiseError
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.display import counted
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import encode_in_natural_order, vector
+from foldwise._core.metrics.base import Metric
+from foldwise._core.run import Run
+from foldwise._core.view import ModelView
 from foldwise._inference.checks.design import FEW_EVENTS, FEW_GROUPS
-from foldwise._inference.interval import Asking
-from foldwise._inputs import encode_in_natural_order, vector
-from foldwise._metrics.base import Metric
+from foldwise._inference.interval import CheckedRun
 from foldwise._results.base import defined
 from foldwise._results.summary import SubgroupRow
-from foldwise._run import Run
-from foldwise._view import ModelView
 
 _MOST_SUBGROUPS = 200
 
@@ -45,8 +45,8 @@ def _smallness(run: Run, subgroup: str) -> tuple[Diagnostic, ...]:
     return (Diagnostic("small-subgroup", f"Subgroup {subgroup!r} has only {lack}, so its numbers are rough."),)
 
 
-def _row(asking: Asking, subgroup: str, model: str, metric: Metric, method: str, options: Any) -> SubgroupRow:
-    run, doubts = asking.run, asking.doubts
+def _row(checked: CheckedRun, subgroup: str, model: str, metric: Metric, method: str, options: Any) -> SubgroupRow:
+    run, doubts = checked.run, checked.doubts
     assert run.rows is not None
     view, interval, estimate = ModelView(run.main, metric, model), None, None
     try:
@@ -61,7 +61,7 @@ def _row(asking: Asking, subgroup: str, model: str, metric: Metric, method: str,
             )
             doubts += (Diagnostic("pooled-auc", message),)
         estimate = defined(view.pooled)
-        interval = asking.interval(view, method, **options)
+        interval = checked.interval(view, method, **options)
         estimate, doubts = interval.estimate, distinct(doubts, interval.diagnostics)
         interval = replace(interval, diagnostics=doubts)
     except FoldwiseError as error:
@@ -78,9 +78,9 @@ def _row(asking: Asking, subgroup: str, model: str, metric: Metric, method: str,
 
 
 def subgroup_rows(
-    asking: Asking, metrics: tuple[Metric, ...], by: Any, method: str, options: Any
+    checked: CheckedRun, metrics: tuple[Metric, ...], by: Any, method: str, options: Any
 ) -> Iterator[SubgroupRow]:
-    run = asking.run
+    run = checked.run
     if run.rows is None:
         raise FoldwiseError("by= needs a value for each row, but the run has only fold scores. Use evaluate.")
     labels, codes = encode_in_natural_order(_labels(run, by), "by", run.rows.count)
@@ -88,6 +88,6 @@ def subgroup_rows(
         raise FoldwiseError(f"by has {len(labels):,} different labels. Bin it into at most {_MOST_SUBGROUPS}.")
     for code, subgroup in enumerate(map(str, labels.tolist())):
         part = run.take_rows(codes == code)
-        within = Asking(part, asking.level, _smallness(part, subgroup))
+        within = CheckedRun(part, checked.level, _smallness(part, subgroup))
         for metric in metrics:
             yield from (_row(within, subgroup, model, metric, method, options) for model in run.models)

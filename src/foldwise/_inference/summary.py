@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic, distinct
-from foldwise._errors import FoldwiseError
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.metrics.resolve import resolve_all
+from foldwise._core.plan import KFOLD_KINDS
+from foldwise._core.run import Run
+from foldwise._core.view import ModelView, means_by
 from foldwise._inference.checks.losses import doubts_about_view
 from foldwise._inference.choose import choose, find_method, undefined_folds
 from foldwise._inference.estimate import NoSpreadError
-from foldwise._inference.interval import Asking
+from foldwise._inference.interval import CheckedRun
 from foldwise._inference.methods.fold_t import corrected_variance
 from foldwise._inference.subgroups import subgroup_rows
-from foldwise._metrics.resolve import resolve_all
-from foldwise._plan import KFOLD_KINDS
 from foldwise._results.base import defined
 from foldwise._results.interval import Interval
 from foldwise._results.summary import FoldStructure, Summary, SummaryRow
-from foldwise._run import Run
-from foldwise._view import ModelView, means_by
 
 
 def _structure(run: Run) -> FoldStructure:
@@ -99,13 +99,13 @@ def _fold_doubts(view: ModelView) -> list[Diagnostic]:
 
 
 def _interval(
-    asking: Asking, view: ModelView, method: str, options: dict[str, Any], doubts: list[Diagnostic]
+    checked: CheckedRun, view: ModelView, method: str, options: dict[str, Any], doubts: list[Diagnostic]
 ) -> Interval | None:
     """The interval, or else None with the reason added to `doubts`."""
     if method != "auto" or options:
         choose(view, method, options)  # a method that the user named must suit the run
     try:
-        return asking.interval(view, method, **options)
+        return checked.interval(view, method, **options)
     except NoSpreadError as error:
         doubts += [Diagnostic("zero-variance", str(error)), *doubts_about_view(view)]
     except FoldwiseError as error:
@@ -127,10 +127,10 @@ def summarize(
     >>> row.mean, round(row.fold_sd, 3), round(row.naive_se, 3)
     (9.0, 2.582, 1.291)
     """
-    asking = Asking(run, level)
+    checked = CheckedRun(run, level)
     find_method(method)
     metrics = run.metrics if metric is None else resolve_all(metric, run.find_metric)
-    rows, doubts = [], list(asking.doubts)
+    rows, doubts = [], list(checked.doubts)
     for found in metrics:
         for model in run.models:
             view = ModelView(run.main, found, model)
@@ -138,13 +138,13 @@ def summarize(
                 continue
             view.require_evidence()
             doubts += _fold_doubts(view)
-            interval = _interval(asking, view, method, options, doubts)
+            interval = _interval(checked, view, method, options, doubts)
             doubts += interval.diagnostics if interval else ()
             keys: dict[str, Any] = {"model": model, "metric": found.name, "higher_is_better": found.higher_is_better}
             rows.append(SummaryRow(interval=interval, **keys, **_describe(view)))
-    subgroups = () if by is None else tuple(subgroup_rows(asking, metrics, by, method, options))
+    subgroups = () if by is None else tuple(subgroup_rows(checked, metrics, by, method, options))
     return Summary(
-        level=asking.level,
+        level=checked.level,
         design=_structure(run.main),
         rows=tuple(rows),
         subgroups=subgroups,

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from foldwise._designs import kfold
+from foldwise._core.designs import kfold
+from foldwise._core.types import Array
+from foldwise._core.view import view_of
 from foldwise._lab.learners import Discriminant, NearestNeighbour
 from foldwise._lab.populations import Classification
 from foldwise._lab.replicates import Replicates, monte_carlo_error
 from foldwise._lab.trial import Model, Synthetic, SyntheticTrial
 from foldwise._results.lab import Choice, Consistency, ConsistencyStudy
-from foldwise._types import Array
-from foldwise._view import view_of
 
 _SIZES = (50, 100, 200, 400, 800)
 _EFFECTS = (0.7, 0.5, 0.4, 0.2, 0.0)

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from foldwise import _designs as designs
-from foldwise._designs import Design
-from foldwise._diagnostics import Diagnostic
-from foldwise._errors import FoldwiseError
+from foldwise._core import designs
+from foldwise._core.designs import Design
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.run import Run
+from foldwise._core.types import Estimand
+from foldwise._core.view import view_of
 from foldwise._inference.compare import compare
 from foldwise._inference.interval import interval
-from foldwise._intake.scores import from_scores
 from foldwise._lab.replicates import Replicates, monte_carlo_error
 from foldwise._lab.trial import Scenario, Trial, contrast, count_fits
+from foldwise._load.arrays.scores import from_scores
 from foldwise._results.lab import Coverage, CoverageStudy
-from foldwise._run import Run
-from foldwise._types import Target
-from foldwise._view import view_of
 
 # Methods that are not listed get the default plan.
 _DESIGNS = {
@@ -64,7 +64,7 @@ class _Answer:
     fold_models: float
     codes: frozenset[str]
     method: str
-    target: Target
+    target: Estimand
     fits: int
 
 

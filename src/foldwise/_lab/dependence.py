@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise._designs import kfold
-from foldwise._errors import FoldwiseError
+from foldwise._core.designs import kfold
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.types import Array
+from foldwise._core.view import view_of
 from foldwise._lab.replicates import Replicates, monte_carlo_error
 from foldwise._lab.trial import Scenario, Trial, contrast
 from foldwise._results.lab import Dependence, DependenceStudy
-from foldwise._types import Array
-from foldwise._view import view_of
 
 _FOLDS = 5
 _REPEATS = (2, 5, 10, 20, 50)

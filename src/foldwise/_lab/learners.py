@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
-from foldwise._types import Array
+from foldwise._core.types import Array
 
 _NEWTON_STEPS = 30
 _CONVERGED = 1e-3  # Newton's method squares the error, so the step after this one is about 1e-6

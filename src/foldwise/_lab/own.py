@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._designs import Design
-from foldwise._engine.data import check_data, take
-from foldwise._engine.evaluate import evaluate
-from foldwise._errors import FoldwiseError
-from foldwise._inputs import check_count, vector
+from foldwise._core.designs import Design
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import check_count, vector
+from foldwise._core.run import Run
+from foldwise._core.types import Array
+from foldwise._core.view import view_of
+from foldwise._fit.data import check_data, take
+from foldwise._fit.evaluate import evaluate
 from foldwise._lab.trial import main_splits
-from foldwise._run import Run
-from foldwise._types import Array
-from foldwise._view import view_of
 
 _FRESH_ROWS = 20_000  # a generator's stand-in for its population
 _ROWS_PER_FOLD_MODEL = 2000  # their risks are averaged, so each needs fewer

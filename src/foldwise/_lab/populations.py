@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from foldwise._core.rows import Rows
+from foldwise._core.types import Array
 from foldwise._lab.learners import Linear, Rules
-from foldwise._rows import Rows
-from foldwise._types import Array
 
 _FRESH_ROWS = 4000
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(48)

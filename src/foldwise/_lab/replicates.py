@@ -10,9 +10,9 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from foldwise._engine.progress import progress_bar
+from foldwise._core.types import Array
+from foldwise._fit.progress import progress_bar
 from foldwise._lab.trial import Scenario
-from foldwise._types import Array
 
 Chosen = TypeVar("Chosen", bound=Scenario)
 Measured = TypeVar("Measured")

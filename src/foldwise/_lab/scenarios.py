@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._errors import unknown
+from foldwise._core.errors import unknown
 from foldwise._lab.learners import Discriminant, Learner, Logistic, Majority, NearestNeighbour, Ridge, WideRidge
 from foldwise._lab.populations import Classification, Population, Regression, even
 from foldwise._lab.trees import Trees

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from foldwise._errors import FoldwiseError
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.types import Array
 from foldwise._inference.selection.select import select
 from foldwise._lab.coverage import Question
 from foldwise._lab.replicates import Replicates, monte_carlo_error
 from foldwise._lab.trial import Scenario, Trial
 from foldwise._results.base import defined
 from foldwise._results.lab import SelectionOutcome, SelectionStudy
-from foldwise._types import Array
 
 
 def _measure(question: Question, scenario: Scenario, trial: Trial) -> list[list[float]]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
-from foldwise._designs import Design, kfold
-from foldwise._errors import FoldwiseError, unknown
+from foldwise._core.designs import Design, kfold
+from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.inputs import check_count, check_jobs, check_level, check_seed
 from foldwise._inference.choose import find_method
-from foldwise._inputs import check_count, check_jobs, check_level, check_seed
 from foldwise._lab.consistency import consistency_study
 from foldwise._lab.coverage import Question, coverage_study
 from foldwise._lab.dependence import dependence_study

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from foldwise._types import Array
+from foldwise._core.types import Array
 
 _LEAF = -1
 

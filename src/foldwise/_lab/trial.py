@@ -8,15 +8,15 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
-from foldwise._designs import Design, draw, forward, kfold
-from foldwise._engine.fits import fits_of
-from foldwise._errors import FoldwiseError
+from foldwise._core.designs import Design, draw, forward, kfold
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.metrics.table import METRICS
+from foldwise._core.plan import UNUSED, Plan, Role
+from foldwise._core.run import Evidence, Run
+from foldwise._core.types import Array
+from foldwise._fit.fits import fits_of
 from foldwise._lab.learners import Learner
 from foldwise._lab.populations import Population
-from foldwise._metrics.table import METRICS
-from foldwise._plan import UNUSED, Plan, Role
-from foldwise._run import Evidence, Run
-from foldwise._types import Array
 
 
 class Trial(Protocol):

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._display import Block, Displayed, Text
-from foldwise._errors import FoldwiseError, unknown
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.display import Block, Displayed, Text
+from foldwise._core.errors import FoldwiseError, unknown
 
 
 def hidden(**options: Any) -> Any:

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from foldwise._display import Block, Text, counted, number
+from foldwise._core.display import Block, Text, counted, number
+from foldwise._core.types import Estimand
 from foldwise._results.base import Result, flat
 from foldwise._results.interval import Comparison
-from foldwise._types import Target
 
 GateVerdict: TypeAlias = Literal["pass", "fail", "undecided"]
 
@@ -27,7 +27,7 @@ class Gate(Result):
     margin: float
     level: float
     method: str
-    target: Target
+    target: Estimand
     rows_needed: int | None
     growth_needed: float | None
     comparison: Comparison

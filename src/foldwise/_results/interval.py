@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from foldwise._display import Block, Table, Text, number, percent, to_precision
-from foldwise._errors import unknown
-from foldwise._metrics.base import Metric
+from foldwise._core.display import Block, Text, TextTable, number, percent, to_precision
+from foldwise._core.errors import unknown
+from foldwise._core.metrics.base import Metric
+from foldwise._core.run import Run
+from foldwise._core.types import Estimand
 from foldwise._results.base import Result, hidden
-from foldwise._run import Run
-from foldwise._types import Target
 
 Verdict: TypeAlias = Literal["better", "worse", "equivalent", "undecided"]
 
 
-def target_in_words(target: Target, run: Run, several: bool = False) -> str:
+def target_in_words(target: Estimand, run: Run, several: bool = False) -> str:
     """What an interval is about."""
     subject = "each model" if several else "the model"
     grouped = run.has_groups
@@ -41,7 +41,7 @@ class Estimate(Result):
     standard_error: float
     level: float
     method: str
-    target: Target
+    target: Estimand
     heuristic: bool
     weighted: bool
     degrees_of_freedom: float | None  # None for a normal quantile
@@ -136,7 +136,7 @@ class Comparisons(Result):
 
     metric: str
     method: str
-    target: Target
+    target: Estimand
     level: float
     comparisons: tuple[Comparison, ...]
 
@@ -179,7 +179,7 @@ class Comparisons(Result):
                 f"{first._metric.describe()}: {apart} of {len(self)} pairs differ after Holm's adjustment.",
                 "answer",
             ),
-            Table(header, [line(item) for item in self], text_columns=3),
+            TextTable(header, [line(item) for item in self], text_columns=3),
             Text(
                 "Each interval and verdict is for its pair alone. Holm p allows for looking at all pairs.",
                 "note",

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any
 
-from foldwise._display import Block, Table, Text, counted, number, percent
+from foldwise._core.display import Block, Text, TextTable, counted, number, percent
+from foldwise._core.types import Estimand
 from foldwise._results.base import Result, plain
-from foldwise._types import Target
 
 _SLACK = 0.02  # coverage this far below the level is still called adequate
 
@@ -34,7 +34,7 @@ class Coverage:
     scenario: str
     method: str  # as it was asked for
     chosen: str  # the id behind `auto`
-    target: Target  # what the method claims to cover
+    target: Estimand  # what the method claims to cover
     design: str
     fits: int  # per model and replicate
     refit: float  # the coverage of each target
@@ -93,7 +93,7 @@ class CoverageStudy(Study):
         ]
         return [
             *map(self._verdict, dict.fromkeys(row.method for row in self.rows)),
-            Table([*header, "width", "type I", "power", "flagged"], lines, 2),
+            TextTable([*header, "width", "type I", "power", "flagged"], lines, 2),
             Text(
                 f"Percent of {counted(self.replicates, 'sample')} in which the {percent(self.level)} interval held "
                 "each target; ± is the Monte Carlo standard error. Below and above: where the refit's risk lay when "
@@ -140,7 +140,7 @@ class SelectionStudy(Study):
         least = min(row.holds_best for row in self.rows)
         return [
             Text(f"The {percent(self.level)} set held the best candidate {least:.1%} of the time or more.", "answer"),
-            Table(header, lines, 2),
+            TextTable(header, lines, 2),
             Text(
                 f"Over {counted(self.replicates, 'sample')}; ± is the Monte Carlo standard error. Bias: the winner's "
                 "score less the risk of its refit, before and after correction. Covers: the percent of samples in "
@@ -246,10 +246,10 @@ class ConsistencyStudy(Study):
         ]
 
 
-def _table(rows: Sequence[Any], names: Sequence[str], text_columns: int) -> Table:
+def _table(rows: Sequence[Any], names: Sequence[str], text_columns: int) -> TextTable:
     def cell(value: Any) -> str:
         return number(value, 3) if isinstance(value, float) else str(value)
 
     errors = ("covariance_error", "bias_error")
     header = ["±" if name in errors else name.replace("_se", " SE").replace("_", " ") for name in names]
-    return Table(header, [[cell(record[name]) for name in names] for record in map(plain, rows)], text_columns)
+    return TextTable(header, [[cell(record[name]) for name in names] for record in map(plain, rows)], text_columns)

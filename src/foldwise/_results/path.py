@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from foldwise._display import Block, Table, Text, counted, number
-from foldwise._errors import FoldwiseError
+from foldwise._core.display import Block, Text, TextTable, counted, number
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.run import Run
+from foldwise._core.types import Array
 from foldwise._results.base import Result, defined, hidden, plain
-from foldwise._run import Run
-from foldwise._types import Array
 
 _MOST_TERMS_SHOWN = 20
 
@@ -126,7 +126,7 @@ class ElasticNetPath(Result):
         used = sorted((term for term in terms if term[1] or term[2]), key=lambda term: not term[2])
         shown = [intercept, *used[:_MOST_TERMS_SHOWN]]
         rows = [[name, number(at_min), number(at_1se)] for name, at_min, at_1se in shown]
-        blocks: list[Block] = [Table(["term", "at lambda_min", "at lambda_1se"], rows)]
+        blocks: list[Block] = [TextTable(["term", "at lambda_min", "at lambda_1se"], rows)]
         if (hidden_terms := len(used) - _MOST_TERMS_SHOWN) > 0:
             blocks.append(Text(f"Not shown: {hidden_terms:,} more nonzero. See coefficients(), or the JSON.", "note"))
         return blocks
@@ -144,7 +144,7 @@ class ElasticNetPath(Result):
                 "answer",
             ),
             Text(f"{kind} path ({self.family}{about}) over {grid}: {self.run.describe()}."),
-            Table(["choice", "lambda", self.metric, "naive SE", "nonzero"], choices),
+            TextTable(["choice", "lambda", self.metric, "naive SE", "nonzero"], choices),
             *self._coefficient_blocks(),
             Text(
                 "The scores describe the fold models, and the best is optimistic. The naive SE treats the folds as "

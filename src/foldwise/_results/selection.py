@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
-from foldwise._display import Block, Table, Text, counted, number, percent, to_precision
-from foldwise._errors import FoldwiseError, listing
-from foldwise._metrics.base import Metric
+from foldwise._core.display import Block, Text, TextTable, counted, number, percent, to_precision
+from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.metrics.base import Metric
+from foldwise._core.run import Run
+from foldwise._core.types import Estimand
 from foldwise._results.base import Result, flat, hidden
 from foldwise._results.interval import Interval, p_in_words, target_in_words
-from foldwise._run import Run
-from foldwise._types import Target
 
 _MOST_SHOWN = 15
 
@@ -59,7 +59,7 @@ class Selection(Result):
     level: float
     method: str
     adjustment: Literal["bootstrap", "holm"]  # how the set allows for many candidates
-    target: Target
+    target: Estimand
     heuristic: bool
     candidates: tuple[Candidate, ...]  # best first
     not_ranked: tuple[str, ...]
@@ -115,7 +115,7 @@ class Selection(Result):
             return [name, status, number(item.estimate), number(item.naive_se, 2), p_in_words(item.p_value)]
 
         shown, rest = self.candidates[:_MOST_SHOWN], self.candidates[_MOST_SHOWN:]
-        table = Table(["candidate", "status", self.metric, "naive SE", "p"], [line(item) for item in shown], 2)
+        table = TextTable(["candidate", "status", self.metric, "naive SE", "p"], [line(item) for item in shown], 2)
         more = f"And {len(rest):,} more, of which {sum(item.in_set for item in rest):,} could be best: see to_frame()."
         notes = [more] if rest else []
         if self._run.plan.n_repeats > 1:

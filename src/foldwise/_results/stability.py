@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from foldwise._display import Block, Table, Text, number
-from foldwise._metrics.base import Metric
+from foldwise._core.display import Block, Text, TextTable, number
+from foldwise._core.metrics.base import Metric
 from foldwise._results.base import Result, hidden
 
 StabilityVerdict: TypeAlias = Literal["stable", "unstable", "undecided"]
@@ -52,7 +52,7 @@ class Stability(Result):
         slope = f"Slope of log distance on log size: {number(self.slope, 2)} (SE {number(self.slope_se, 1)})."
         return [
             Text(answer, "answer"),
-            Table(["rows", "distance", "its SE", self.metric], lines, text_columns=0),
+            TextTable(["rows", "distance", "its SE", self.metric], lines, text_columns=0),
             *([] if self.slope is None else [Text(f"{slope} A linear model has about -0.5; 0 is no settling.")]),
             Text(
                 f"Distance: the mean absolute gap in {self._metric.label} between a fold model and a reference "

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._display import Block, Table, Text, number, percent
-from foldwise._errors import FoldwiseError, unknown
-from foldwise._metrics.base import Metric
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.display import Block, Text, TextTable, number, percent
+from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.metrics.base import Metric
+from foldwise._core.run import Run
 from foldwise._results.base import Result, flat, hidden
 from foldwise._results.interval import Interval
-from foldwise._run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,14 +144,14 @@ class Summary(Result):
         header = ["estimate", f"{percent(self.level)} interval"]
         blocks: list[Block] = [Text(f"{metric.describe()}: {self._run.describe(metric)}", "answer")]
         if any(row.interval for row in rows):
-            blocks.append(Table(["model", *header], [[row.model, *_limits(row.interval)] for row in rows]))
+            blocks.append(TextTable(["model", *header], [[row.model, *_limits(row.interval)] for row in rows]))
         lines = [
             [row.model, row.subgroup, f"{row.n_rows:,}"]
             + (_limits(row.interval) if row.interval else [number(row.estimate), "-"])
             for row in self.subgroups
             if row.metric == metric.name
         ]
-        return [*blocks, Table(["model", "subgroup", "rows", *header], lines, 2)] if lines else blocks
+        return [*blocks, TextTable(["model", "subgroup", "rows", *header], lines, 2)] if lines else blocks
 
     def _about(self) -> list[Block]:
         intervals = {row.interval.method: row.interval for row in self.rows if row.interval}
@@ -173,7 +173,7 @@ class Summary(Result):
             for row in self.rows
         ]
         return [
-            Table([*keys, *(_MEANINGS[name][0] for name in shown)], lines, len(keys)),
+            TextTable([*keys, *(_MEANINGS[name][0] for name in shown)], lines, len(keys)),
             *(Text(": ".join(_MEANINGS[name]), "note") for name in shown),
         ]
 

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from foldwise._diagnostics import Diagnostic
+from foldwise._core.diagnostics import Diagnostic
 
-Subject = TypeVar("Subject")
+Checked = TypeVar("Checked")
 
 
 @dataclass(frozen=True)
-class Check(Generic[Subject]):
+class Check(Generic[Checked]):
     code: str
     question: str  # what passing it means
-    applies: Callable[[Subject], bool]
-    doubt: Callable[[Subject], str | None]
+    applies: Callable[[Checked], bool]
+    doubt: Callable[[Checked], str | None]
 
 
-def raised(checks: tuple[Check[Subject], ...], subject: Subject) -> tuple[Diagnostic, ...]:
-    doubts = ((check.code, check.doubt(subject)) for check in checks if check.applies(subject))
+def raised(checks: tuple[Check[Checked], ...], checked: Checked) -> tuple[Diagnostic, ...]:
+    doubts = ((check.code, check.doubt(checked)) for check in checks if check.applies(checked))
     return tuple(Diagnostic(code, message) for code, message in doubts if message)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._display import counted
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.display import counted
+from foldwise._core.metrics.base import effective_size
+from foldwise._core.plan import KFOLD_KINDS, UNUSED
+from foldwise._core.run import Run
+from foldwise._core.view import means_by
 from foldwise._inference.checks.base import Check, raised
-from foldwise._metrics.base import effective_size
-from foldwise._plan import KFOLD_KINDS, UNUSED
-from foldwise._run import Run
-from foldwise._view import means_by
 
 FEW_GROUPS = 30
 FEW_EVENTS = 20

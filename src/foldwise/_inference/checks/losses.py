@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._display import counted
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.display import counted
+from foldwise._core.metrics.losses import probability_of_truth
+from foldwise._core.view import View
 from foldwise._inference.checks.base import Check, raised
-from foldwise._metrics.losses import probability_of_truth
-from foldwise._view import View
 
 _WORST = 5
 

@@ -11,13 +11,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._errors import FoldwiseError
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.metrics.resolve import check_within
+from foldwise._core.plan import Plan
+from foldwise._core.types import Array
+from foldwise._core.view import View, means_by
 from foldwise._inference.method import SPLIT_KINDS, Limits, Method
-from foldwise._metrics.resolve import check_within
-from foldwise._plan import Plan
-from foldwise._types import Array
-from foldwise._view import View, means_by
 
 Range: TypeAlias = tuple[float, float]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from foldwise._core.plan import Role
+from foldwise._core.view import View, means_by
 from foldwise._inference.method import Limits, Method, symmetric
-from foldwise._plan import Role
-from foldwise._view import View, means_by
 
 
 def _conservative_z(view: View, level: float) -> Limits:

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.plan import KFOLD_KINDS, Role
+from foldwise._core.view import View
 from foldwise._inference.allowances import allow_for_imbalance, allow_for_learning, allow_for_skew, allow_for_tail
 from foldwise._inference.method import ROW_KINDS, Limits, Method
 from foldwise._inference.shapes import is_positive_loss, shaped
-from foldwise._plan import KFOLD_KINDS, Role
-from foldwise._view import View
 
 ZERO_ONE_INFLATION, DIFFERENCE_INFLATION, _INFLATION = 1.25, 2.0, 1.5
 _CLOSE, _DEPENDENT = 0.3, 1.6  # a difference's relative spread, and its variance over that of independent rows

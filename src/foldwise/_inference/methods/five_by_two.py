@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from foldwise._core.view import View
 from foldwise._inference.method import Limits, Method, quantile, symmetric
-from foldwise._view import View
 
 
 def _within_repeats(view: View) -> float:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from foldwise._diagnostics import Diagnostic
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.plan import KFOLD_KINDS
+from foldwise._core.view import View
 from foldwise._inference.method import SPLIT_KINDS, Limits, Method, symmetric
-from foldwise._plan import KFOLD_KINDS
-from foldwise._view import View
 
 
 def corrected_variance(fold_sd: float, splits: int, test_to_train: float) -> float:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._errors import FoldwiseError, unknown
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.plan import Role
+from foldwise._core.types import Array
+from foldwise._core.view import View
 from foldwise._inference.method import Limits, Method, symmetric
-from foldwise._plan import Role
-from foldwise._types import Array
-from foldwise._view import View
 
 
 class _Sums:

@@ -3,13 +3,13 @@
 import math
 from dataclasses import replace
 
-from foldwise._diagnostics import Diagnostic
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.plan import KFOLD_KINDS
+from foldwise._core.types import Array
+from foldwise._core.view import View
 from foldwise._inference.method import Limits, Method, quantile, symmetric
 from foldwise._inference.methods.covariance import COVARIANCE
 from foldwise._inference.shapes import log_limits, wilson
-from foldwise._plan import KFOLD_KINDS
-from foldwise._types import Array
-from foldwise._view import View
 
 # Found by simulation.
 _WITHIN, _BETWEEN = 1.5, 0.2

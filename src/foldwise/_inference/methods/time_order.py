@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._errors import FoldwiseError
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import check_count, encode
+from foldwise._core.types import Array
+from foldwise._core.view import Units, View
 from foldwise._inference.method import TIME_KINDS, Limits, Method, symmetric
 from foldwise._inference.shapes import shaped
-from foldwise._inputs import check_count, encode
-from foldwise._types import Array
-from foldwise._view import Units, View
 
 TIME_BLOCKS = 10
 BLOCK_INFLATION = 1.5  # found by simulation

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from foldwise._diagnostics import Diagnostic
-from foldwise._errors import FoldwiseError, unknown
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.types import Array
+from foldwise._core.view import View
 from foldwise._inference.method import ROW_KINDS, Limits, Method, symmetric
-from foldwise._types import Array
-from foldwise._view import View
 
 _FEW_ERRORS = 5
 

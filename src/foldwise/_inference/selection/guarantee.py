@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from foldwise._diagnostics import Diagnostic
+from foldwise._core.diagnostics import Diagnostic
 from foldwise._inference.methods.bounds import (
     bernstein_radius,
     doubts_about_folds,
@@ -11,7 +11,7 @@ from foldwise._inference.methods.bounds import (
     obstacle,
     stated_range,
 )
-from foldwise._inference.selection.lineup import Lineup
+from foldwise._inference.selection.candidates import Candidates
 from foldwise._results.selection import BoundScale
 
 
@@ -23,19 +23,19 @@ class Guarantee:
     diagnostics: tuple[Diagnostic, ...] = ()
 
 
-def guarantee(lineup: Lineup, loss_range: Any, miss: float) -> Guarantee:
+def guarantee(candidates: Candidates, loss_range: Any, miss: float) -> Guarantee:
     """`miss` is the chance allowed to each candidate."""
-    views, best = lineup.views, lineup.views[lineup.winner]
-    limits = [stated_range(view, loss_range) for view in views][lineup.winner]
+    views, best = candidates.views, candidates.views[candidates.winner]
+    limits = [stated_range(view, loss_range) for view in views][candidates.winner]
     if reason := next(filter(None, (obstacle(view, limits) for view in views)), None):
         return Guarantee(reason=reason)
     plan, rows = best.plan, best.run.rows
     assert limits is not None and plan.test_sizes is not None
     span, radius = limits[1] - limits[0], hoeffding_radius(best, limits[1] - limits[0], miss)
-    if lineup.method.id == "bernstein":
+    if candidates.method.id == "bernstein":
         radius = max(bernstein_radius(view, span, miss) for view in views)
     # The proof ranks by pooled loss. Fold scores rank by their plain mean, whose winner can be another.
-    lag = lineup.sign * best.pooled - min(lineup.sign * view.pooled for view in views)
+    lag = candidates.sign * best.pooled - min(candidates.sign * view.pooled for view in views)
     ratio = plan.test_to_train or 0.0
     per_test_row = rows.count / float(plan.test_sizes.mean()) if rows else 1 + 1 / ratio
     return Guarantee(

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from foldwise._core.inputs import encode
+from foldwise._core.run import Run
+from foldwise._core.types import Array
 from foldwise._inference.methods.time_order import TIME_BLOCKS
-from foldwise._inference.selection.lineup import Lineup
-from foldwise._inputs import encode
-from foldwise._run import Run
-from foldwise._types import Array
+from foldwise._inference.selection.candidates import Candidates
 
 _COUNTS_AT_ONCE = 5_000_000
 
@@ -22,36 +22,36 @@ def _cell_units(run: Run) -> Array:
     return run.plan.at_cells(np.arange(rows.count) if rows.groups is None else rows.groups)
 
 
-def _totals(lineup: Lineup) -> tuple[Array, Array]:
+def _totals(candidates: Candidates) -> tuple[Array, Array]:
     """Each unit's weight, and by candidate its summed loss beyond the winner's."""
-    run, best = lineup.views[0].run, lineup.views[lineup.winner]
+    run, best = candidates.views[0].run, candidates.views[candidates.winner]
     units, weights = _cell_units(run), run.cell_weights
     sizes = np.bincount(units, weights)
     used = sizes > 0
-    totals = np.empty((len(lineup.views), np.count_nonzero(used)))
-    for total, view in zip(totals, lineup.views, strict=True):
-        beyond = (view.values - best.values) * (lineup.sign if weights is None else lineup.sign * weights)
+    totals = np.empty((len(candidates.views), np.count_nonzero(used)))
+    for total, view in zip(totals, candidates.views, strict=True):
+        beyond = (view.values - best.values) * (candidates.sign if weights is None else candidates.sign * weights)
         total[:] = np.bincount(units, beyond)[used]
     # In an order of their own, so that the draws do not depend on that of the rows.
-    winners = np.bincount(units, lineup.sign * best.values)[used]
+    winners = np.bincount(units, candidates.sign * best.values)[used]
     order = np.lexsort((np.cos(np.arange(len(totals))) @ totals, winners, sizes[used]))
     for total in totals:
         total[:] = total[order]
     return sizes[used][order], totals
 
 
-def winners_luck(lineup: Lineup, rng: np.random.Generator) -> float | None:
+def winners_luck(candidates: Candidates, rng: np.random.Generator) -> float | None:
     """By how much the winner's score flatters it: pick a winner on resampled units, and score it on the rest.
 
     Each pick is scored against the real winner, whose own mean over the left-out units is its raw score.
     That removes most of the noise of the draws, and leaves a clear winner's score exactly as it is.
     None without rows to resample.
     """
-    if len(lineup.views) == 1:
+    if len(candidates.views) == 1:
         return 0.0
-    if not lineup.has_rows:
+    if not candidates.has_rows:
         return None
-    sizes, totals = _totals(lineup)
+    sizes, totals = _totals(candidates)
     count = len(sizes)
     draws, batch = 1000 if count <= 10_000 else 400, max(1, _COUNTS_AT_ONCE // count)
     regrets = []

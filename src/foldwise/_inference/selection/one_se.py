@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._errors import FoldwiseError, listing, unknown
-from foldwise._inference.selection.lineup import Lineup
-from foldwise._plan import KFOLD_KINDS
-from foldwise._run import Run
-from foldwise._view import View, means_by
+from foldwise._core.errors import FoldwiseError, listing, unknown
+from foldwise._core.plan import KFOLD_KINDS
+from foldwise._core.run import Run
+from foldwise._core.view import View, means_by
+from foldwise._inference.selection.candidates import Candidates
 
 
 def simplicity_order(run: Run, simplicity: Any) -> list[str] | None:
@@ -55,9 +55,9 @@ def naive_se(view: View) -> float:
     return math.sqrt(units.spread / units.count)
 
 
-def simplest_within(lineup: Lineup, errors: Sequence[float]) -> str | None:
+def simplest_within(candidates: Candidates, errors: Sequence[float]) -> str | None:
     """The first candidate that lies no further behind the winner than its entry of `errors`."""
     if np.isnan(errors).any():
         return None
     # Accuracies move in steps, so a candidate can lie exactly one SE behind: rounding must not decide.
-    return lineup.views[int(np.argmax(lineup.shortfalls <= np.array(errors) * (1 + 1e-12)))].model
+    return candidates.views[int(np.argmax(candidates.shortfalls <= np.array(errors) * (1 + 1e-12)))].model

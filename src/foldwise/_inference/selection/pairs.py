@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise._core.types import Array
+from foldwise._core.view import Units, View
 from foldwise._inference.methods.covariance import DIFFERENCE_INFLATION, ZERO_ONE_INFLATION
 from foldwise._inference.methods.time_order import BLOCK_INFLATION, time_blocks
-from foldwise._inference.selection.lineup import ROUNDING, Lineup
+from foldwise._inference.selection.candidates import ROUNDING, Candidates
 from foldwise._inference.shapes import shaped
-from foldwise._types import Array
-from foldwise._view import Units, View
 
 QUADRATIC_METHODS = ("covariance", "inflated", "blocks", "holdout")
 _CANCELLED = 1e-12  # a difference this small beside its terms has lost its digits
@@ -34,12 +34,12 @@ def between(products: Array) -> Array:
     return np.where(squares > _CANCELLED * (own[:, None] + own), squares, 0.0)
 
 
-def _deviations(lineup: Lineup, units_of: Callable[[View], Units]) -> Array:
+def _deviations(candidates: Candidates, units_of: Callable[[View], Units]) -> Array:
     """(repeats, candidates, units)"""
-    repeats, count = units_of(lineup.difference(0, 0)).deviations.shape
-    deviations = np.empty((repeats, len(lineup.views), count))
-    for index in range(len(lineup.views)):
-        deviations[:, index] = units_of(lineup.difference(index, lineup.winner)).deviations
+    repeats, count = units_of(candidates.difference(0, 0)).deviations.shape
+    deviations = np.empty((repeats, len(candidates.views), count))
+    for index in range(len(candidates.views)):
+        deviations[:, index] = units_of(candidates.difference(index, candidates.winner)).deviations
     return deviations
 
 
@@ -57,46 +57,48 @@ def _fold_moves(view: View) -> Array:
     return moves
 
 
-def _excess(lineup: Lineup, by_unit: Array, count: int) -> Array:
-    plan = lineup.views[0].plan
-    moves = count * np.array([_fold_moves(lineup.difference(a, lineup.winner)) for a in range(len(lineup.views))])
+def _excess(candidates: Candidates, by_unit: Array, count: int) -> Array:
+    plan = candidates.views[0].plan
+    moves = count * np.array(
+        [_fold_moves(candidates.difference(a, candidates.winner)) for a in range(len(candidates.views))]
+    )
     excess: Array = np.maximum(between(moves @ moves.T) - between(by_unit), 0)
     return excess * float(plan.folds.mean()) / (count * (plan.n_repeats - 1))
 
 
-def _widened(lineup: Lineup, variances: Array, units: Units, zero_one: Array) -> Array:
+def _widened(candidates: Candidates, variances: Array, units: Units, zero_one: Array) -> Array:
     """As `shaped` widens a difference: by a factor, and by a term that keeps it open if the two never disagreed."""
 
     def shaped_variance(candidate: int, variance: float) -> float:
-        return shaped(lineup.difference(candidate, candidate), units, variance, 0.95).se ** 2
+        return shaped(candidates.difference(candidate, candidate), units, variance, 0.95).se ** 2
 
-    own = [shaped_variance(candidate, 0.0) for candidate in range(len(lineup.views))]
+    own = [shaped_variance(candidate, 0.0) for candidate in range(len(candidates.views))]
     opening = np.where(zero_one[:, None] == zero_one, np.maximum.outer(own, own), 0.0)
     return (shaped_variance(0, 1.0) - own[0]) * variances + opening
 
 
-def all_pairs(lineup: Lineup) -> Pairs:
+def all_pairs(candidates: Candidates) -> Pairs:
     """For the methods in `QUADRATIC_METHODS`."""
-    method, run = lineup.method.id, lineup.views[0].run
+    method, run = candidates.method.id, candidates.views[0].run
     units_of = time_blocks if method == "blocks" else lambda view: view.units
-    deviations = _deviations(lineup, units_of)
+    deviations = _deviations(candidates, units_of)
     repeats, _, count = deviations.shape
     products, spread = _spread(deviations)
     averaged = deviations.mean(axis=0) if repeats > 1 else deviations[0]
     averaged_products = averaged @ averaged.T if repeats > 1 else products
-    zero_one = np.array([view.is_zero_one for view in lineup.views])
+    zero_one = np.array([view.is_zero_one for view in candidates.views])
     variances = between(spread) / count
     if method == "covariance":
-        variances += _excess(lineup, products - repeats * averaged_products, count) / count
+        variances += _excess(candidates, products - repeats * averaged_products, count) / count
     elif method == "inflated":
         variances *= np.where(np.outer(zero_one, zero_one), ZERO_ONE_INFLATION, DIFFERENCE_INFLATION)
     elif method == "blocks":
         if run.has_groups:
-            by_group = _deviations(lineup, lambda view: view.units)
+            by_group = _deviations(candidates, lambda view: view.units)
             variances = np.maximum(variances, between(_spread(by_group)[1]) / by_group.shape[2])
         variances *= BLOCK_INFLATION
     if method != "holdout":
-        variances = _widened(lineup, variances, units_of(lineup.difference(0, 0)), zero_one)
+        variances = _widened(candidates, variances, units_of(candidates.difference(0, 0)), zero_one)
     # A difference that is constant up to rounding has no variance to speak of.
-    rounding = (ROUNDING * lineup.magnitudes) ** 2
+    rounding = (ROUNDING * candidates.magnitudes) ** 2
     return Pairs(np.where(variances > rounding, variances, np.nan), averaged_products / count, count)

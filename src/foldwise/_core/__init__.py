@@ -1,0 +1,1 @@
+"""Plan, Rows and Estimand, Run and View, with metrics and designs: what every other folder speaks in."""

@@ -1,0 +1,230 @@
+"""The designs, and how each is drawn into a Plan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import check_count, check_fraction
+from foldwise._core.plan import TRAINS, UNUSED, Origin, Plan, Role, block_type
+from foldwise._core.rows import Rows
+from foldwise._core.types import Array
+
+
+class _Dealer:
+    """Deals whole units (groups, or else rows) at random, evenly within each class."""
+
+    def __init__(self, rows: Rows, stratify: bool, rng: np.random.Generator) -> None:
+        self.rows, self.rng = rows, rng
+        self.count = rows.n_groups or rows.count
+        self.noun = "rows" if rows.groups is None else "groups"
+        self.strata = self._strata() if stratify and rows.classes is not None else None
+        self.origin: Origin = "random" if self.strata is None else "stratified"
+
+    def _strata(self) -> Array:
+        """A group counts towards the rarest class that it holds, so that rare classes reach every fold."""
+        assert self.rows.y is not None
+        if self.rows.groups is None:
+            return self.rows.y
+        commonness = np.argsort(np.argsort(self.rows.class_counts))[self.rows.y]
+        strata = np.full(self.count, commonness.max())
+        np.minimum.at(strata, self.rows.groups, commonness)
+        return strata
+
+    def shuffled(self, units: Array | None = None) -> Array:
+        order = self.rng.permutation(self.count if units is None else units)
+        return order if self.strata is None else order[np.argsort(self.strata[order], kind="stable")]
+
+    def pick(self, units: Array, count: int) -> Array:
+        """Evenly spaced along the shuffled classes, so each class gives its share."""
+        places = (np.arange(count) * len(units) + self.rng.integers(len(units))) // count
+        picked: Array = self.shuffled(units)[places]
+        return picked
+
+    def to_rows(self, per_unit: Array) -> Array:
+        return per_unit if self.rows.groups is None else np.take(per_unit, self.rows.groups, axis=1)
+
+    def folds(self, folds: int, repeats: int) -> Array:
+        if folds > self.count:
+            raise FoldwiseError(
+                f"Cannot make {folds} folds from {self.count} {self.noun}. "
+                f"Use at most {self.count} folds, or more {self.noun}."
+            )
+        blocks = np.empty((repeats, self.count), block_type(folds))
+        in_turn = np.arange(self.count) % folds
+        for draw in blocks:
+            draw[self.shuffled()] = in_turn
+        return self.to_rows(blocks)
+
+    def test_size(self, test_fraction: float, available: int) -> int:
+        size = self.count - round((1 - test_fraction) * self.count)
+        if not 0 < size < available:
+            raise FoldwiseError(
+                f"test_fraction={test_fraction} tests {size} of {available} {self.noun}, which leaves "
+                f"nothing to {'train' if size else 'test'} on. Change it, or give more {self.noun}."
+            )
+        return size
+
+    def subsamples(self, splits: int, test_fraction: float, units: Array | None = None) -> Array:
+        units = np.arange(self.count) if units is None else units
+        size = self.test_size(test_fraction, len(units))
+        blocks = np.full((splits, self.count), UNUSED, np.int8)
+        blocks[:, units] = TRAINS
+        for draw in blocks:
+            draw[self.pick(units, size)] = 0
+        return self.to_rows(blocks)
+
+
+@dataclass(frozen=True)
+class Design:
+    """A recipe for splitting rows. Make one with the functions of `foldwise.designs`."""
+
+    _call: str
+    _recipe: Callable[[_Dealer], Plan] = field(compare=False)
+    _stratify: bool = True
+
+    def __repr__(self) -> str:
+        return self._call
+
+
+def draw(design: Design, rows: Rows, random_state: int) -> Plan:
+    return design._recipe(_Dealer(rows, design._stratify, np.random.default_rng(random_state)))
+
+
+def _design(name: str, recipe: Callable[..., Plan], stratify: bool = True, **settings: float) -> Design:
+    shown = settings if stratify else settings | {"stratify": False}
+    call = f"{name}({', '.join(f'{key}={value}' for key, value in shown.items())})"
+    return Design(call, partial(recipe, **settings), stratify)
+
+
+def _kfold(dealer: _Dealer, folds: int, repeats: int) -> Plan:
+    return Plan.of_blocks("kfold", dealer.folds(folds, repeats), origin=dealer.origin)
+
+
+def kfold(folds: int, repeats: int = 1, *, stratify: bool = True) -> Design:
+    """K-fold CV, dealt afresh for each repeat. The default plan is `kfold(5, repeats=10)`."""
+    folds, repeats = check_count(folds, "folds", 2), check_count(repeats, "repeats", 1)
+    return _design("kfold", _kfold, stratify, folds=folds, repeats=repeats)
+
+
+def five_by_two(*, stratify: bool = True) -> Design:
+    """Five random halvings, each half tested once, for the methods `5x2_t` and `5x2_f`."""
+    return kfold(2, 5, stratify=stratify)
+
+
+def _subsampling(dealer: _Dealer, test_fraction: float, splits: int = 1) -> Plan:
+    blocks = dealer.subsamples(splits, test_fraction)
+    return Plan.of_blocks("subsampling" if splits > 1 else "holdout", blocks, origin=dealer.origin)
+
+
+def subsampling(splits: int, test_fraction: float = 0.1, *, stratify: bool = True) -> Design:
+    """Independent random splits, for the method `corrected_t`."""
+    splits, fraction = check_count(splits, "splits", 2), check_fraction(test_fraction, "test_fraction", 0.1)
+    return _design("subsampling", _subsampling, stratify, splits=splits, test_fraction=fraction)
+
+
+def holdout(test_fraction: float, *, stratify: bool = True) -> Design:
+    """One random split, for the method `holdout`."""
+    fraction = check_fraction(test_fraction, "test_fraction", 0.2)
+    return _design("holdout", _subsampling, stratify, test_fraction=fraction)
+
+
+def _paired_halves(dealer: _Dealer, splits: int, halvings: int, test_fraction: float) -> Plan:
+    parts = [dealer.subsamples(splits, test_fraction)]
+    for _ in range(halvings):
+        order = dealer.shuffled()
+        order = np.delete(order, dealer.rng.choice(len(order), len(order) % 2))
+        parts += [dealer.subsamples(splits, test_fraction, order[half::2]) for half in (0, 1)]
+    return Plan.of_blocks(
+        "paired_halves",
+        np.concatenate(parts),
+        origin=dealer.origin,
+        role=np.repeat([Role.MAIN, Role.HALF], [splits, 2 * halvings * splits]),
+        repeat=np.concatenate([np.arange(splits), np.repeat(np.arange(halvings), 2 * splits)]),
+        half=np.repeat([-1, *[0, 1] * halvings], splits),
+    )
+
+
+def paired_halves(splits: int, halvings: int, test_fraction: float = 0.1, *, stratify: bool = True) -> Design:
+    """Subsampling on all rows and inside disjoint halves, for `conservative_z`: splits * (2 * halvings + 1) fits."""
+    return _design(
+        "paired_halves",
+        _paired_halves,
+        stratify,
+        splits=check_count(splits, "splits", 1),
+        halvings=check_count(halvings, "halvings", 1),
+        test_fraction=check_fraction(test_fraction, "test_fraction", 0.1),
+    )
+
+
+def _nested(dealer: _Dealer, folds: int, repeats: int, plain_runs: int) -> Plan:
+    outer = dealer.folds(folds, repeats)
+    left_out = np.tile(np.arange(folds, dtype=outer.dtype), repeats)
+    inner = np.repeat(outer, folds, axis=0)
+    inner[inner == left_out[:, None]] = UNUSED
+    return Plan.of(
+        "nested",
+        np.full(repeats * (folds + 1) + plain_runs, folds),
+        blocks=np.concatenate([outer, inner, dealer.folds(folds, plain_runs)]),
+        origin=dealer.origin,
+        role=np.repeat([Role.MAIN, Role.INNER, Role.EXTRA], [repeats, repeats * folds, plain_runs]),
+        repeat=np.concatenate(
+            [np.arange(repeats), np.repeat(np.arange(repeats), folds), repeats + np.arange(plain_runs)]
+        ),
+        outer_fold=np.concatenate([np.full(repeats, -1), left_out, np.full(plain_runs, -1)]),
+    )
+
+
+def nested(folds: int, repeats: int, *, plain_runs: int = 0, stratify: bool = True) -> Design:
+    """Nested CV of Bates, Hastie and Tibshirani, for `nested`: repeats * folds * (folds + 1) / 2 fits.
+
+    This is not the nested loop of tuning: for that, evaluate a search as the model. `plain_runs` adds
+    the plain K-fold runs from which the authors' package estimates the bias (it makes repeats / 5).
+    """
+    return _design(
+        "nested",
+        _nested,
+        stratify,
+        folds=check_count(folds, "folds", 3),
+        repeats=check_count(repeats, "repeats", 1),
+        plain_runs=check_count(plain_runs, "plain_runs", 0),
+    )
+
+
+def _forward(dealer: _Dealer, windows: int, gap: int) -> Plan:
+    step = dealer.rows.time_step
+    steps = int(step.max()) + 1
+    length = steps // (windows + 1)
+    starts = steps - length * np.arange(windows, 0, -1)[:, None]
+    if length == 0 or starts[0, 0] <= gap:
+        raise FoldwiseError(
+            f"Cannot fit {windows} windows with a gap of {gap} into {steps} time points. "
+            "Use fewer windows or a smaller gap."
+        )
+    blocks = np.full((windows, len(step)), UNUSED, np.int8)
+    blocks[step < starts - gap] = TRAINS
+    blocks[(step >= starts) & (step < starts + length)] = 0
+    return Plan.of_blocks("forward", blocks, origin="ordered")
+
+
+def forward(windows: int, gap: int = 0) -> Design:
+    """Expanding windows, each tested on the period after its training rows.
+
+    Rows are ordered by `time`, or else by position. Rows that share a time stay together, and `gap`
+    time points are left out before each test period.
+    """
+    windows, gap = check_count(windows, "windows", 1), check_count(gap, "gap", 0)
+    return _design("forward", _forward, windows=windows, gap=gap)
+
+
+def _thorough(dealer: _Dealer) -> Plan:
+    blocks = np.concatenate([dealer.folds(10, 15), dealer.folds(5, 10)])
+    role = np.repeat([Role.MAIN, Role.EXTRA], [15, 10])
+    return Plan.of_blocks("thorough", blocks, origin=dealer.origin, role=role)
+
+
+def thorough(*, stratify: bool = True) -> Design:
+    """15 repeats of 10 folds and 10 of 5 (200 fits), for `thorough`: it helps on a steep learning curve."""
+    return _design("thorough", _thorough, stratify)

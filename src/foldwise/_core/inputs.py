@@ -1,0 +1,173 @@
+"""Checks at the door: what users pass becomes plain arrays and numbers, or a clear error."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.types import Array
+
+
+def check_fraction(value: object, name: str, example: float) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise FoldwiseError(f"{name} must lie strictly between 0 and 1, such as {example}; got {value!r}.")
+    return float(value)
+
+
+def check_level(level: object) -> float:
+    return check_fraction(level, "level", 0.95)
+
+
+def check_count(value: object, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise FoldwiseError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    return int(value)
+
+
+def check_seed(random_state: object) -> int:
+    """A seed that can be recorded. None draws a fresh one."""
+    if random_state is None:
+        return int(np.random.default_rng().integers(2**32))
+    return check_count(random_state, "random_state", 0)
+
+
+def check_jobs(n_jobs: object) -> int | None:
+    if n_jobs is None:
+        return None
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise FoldwiseError(f"n_jobs is a number of workers, or -1 for every core; got {n_jobs!r}.")
+    return int(n_jobs)
+
+
+def check_margin(margin: object) -> float:
+    if not isinstance(margin, Real) or not 0 <= float(margin) < math.inf:
+        raise FoldwiseError(
+            f"margin must be a finite number, zero or more; got {margin!r}. "
+            "Give the smallest difference that matters, in the metric's own units."
+        )
+    return float(margin)
+
+
+def by_model(values: Any, name: str) -> dict[str, Any]:
+    """One entry per model, from a dict, a data frame or the values of a lone model."""
+    if hasattr(values, "columns"):
+        values = {column: values[column] for column in values.columns}
+    if not isinstance(values, Mapping):
+        return {"model": values}
+    named = {str(model): entry for model, entry in values.items()}
+    if not named or len(named) < len(values):
+        raise FoldwiseError(f"{name} needs at least one model, each under a name of its own.")
+    return named
+
+
+def as_array(values: Any, name: str) -> Array:
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise FoldwiseError(f"{name} has entries of different lengths. Give one value per row.") from error
+
+
+def vector(values: Any, name: str, length: int | None = None) -> Array:
+    """One value per row, of any type."""
+    array = as_array(values, name)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        array = np.asarray(values, dtype=object)  # numpy would turn a NaN among text into "nan"
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1 or array.size == 0:
+        raise FoldwiseError(f"{name} must be a flat sequence with one value per row; got shape {array.shape}.")
+    if length is not None and len(array) != length:
+        raise FoldwiseError(f"{name} has {len(array):,} values, but there are {length:,} rows. Give one value per row.")
+    return array
+
+
+def finite(array: Array, name: str) -> Array:
+    """A float copy of `array`, so that later changes by the caller cannot reach a run."""
+    try:
+        floats = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        refuse_missing(array.ravel(), name)
+        raise FoldwiseError(f"{name} must hold numbers only ({error}). Correct that entry.") from error
+    if not np.isfinite(floats).all():
+        bad = np.argwhere(~np.isfinite(floats))
+        raise FoldwiseError(
+            f"{name} has {len(bad):,} missing or infinite value(s), the first at position {bad[0][0]} "
+            f"(counting from 0): {floats[tuple(bad[0])]}. Correct or remove them."
+        )
+    return floats
+
+
+def numbers(values: Any, name: str, length: int | None = None) -> Array:
+    return finite(vector(values, name, length), name)
+
+
+def _is_missing(value: Any) -> bool:
+    try:
+        return value is None or bool(value != value) or value == ""
+    except TypeError:  # pandas.NA has no truth value
+        return True
+
+
+def refuse_missing(array: Array, name: str) -> None:
+    if array.dtype.kind in "iub":
+        return
+    if array.dtype.kind in "fmM":
+        missing = ~np.isfinite(array)
+    else:
+        missing = np.fromiter(map(_is_missing, array.tolist()), bool, len(array))
+    if missing.any():
+        raise FoldwiseError(
+            f"{name} has {missing.sum():,} missing or infinite value(s), the first at position "
+            f"{missing.argmax()} (counting from 0). Fill them in or remove those rows."
+        )
+
+
+def _natural_order(label: object) -> list[tuple[int, str]]:
+    """Sorts Fold2 before Fold10."""
+    return [(int(digits or -1), text) for digits, text in re.findall(r"(\d{1,18})|(\D+)", str(label))]
+
+
+def encode(values: Any, name: str, length: int | None = None) -> tuple[Array, Array]:
+    """The sorted distinct labels, and each row's position among them."""
+    array = vector(values, name, length)
+    refuse_missing(array, name)
+    if array.dtype.kind == "O":
+        array = np.asarray([str(label) if isinstance(label, tuple) else label for label in array.tolist()])
+        array = array.astype(str) if array.dtype.kind == "O" else array
+    if array.dtype.kind in "iu" and int(array.max()) - int(array.min()) <= 2 * len(array):
+        offsets = array.astype(np.intp) - int(array.min())  # counting is linear; sorting is not
+        present = np.bincount(offsets) > 0
+        return np.flatnonzero(present) + int(array.min()), (np.cumsum(present) - 1)[offsets]
+    labels, codes = np.unique(array, return_inverse=True)
+    return labels, codes
+
+
+def encode_in_natural_order(values: Any, name: str, length: int | None = None) -> tuple[Array, Array]:
+    """As `encode`, for the few labels of folds, repeats or subgroups."""
+    labels, codes = encode(values, name, length)
+    if labels.dtype.kind != "U":
+        return labels, codes
+    order = np.array(sorted(range(len(labels)), key=lambda index: _natural_order(labels[index])))
+    return labels[order], np.argsort(order)[codes]
+
+
+def freeze(arrays: Iterable[object]) -> None:
+    for array in arrays:
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
+
+
+def candidate_names(settings: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Names such as "alpha=0.1, max_depth=3" for the candidates of a search. A repeated one is numbered."""
+    seen: Counter[str] = Counter()
+    names = []
+    for setting in settings:
+        name = ", ".join(f"{key}={' '.join(str(value).split())}" for key, value in setting.items()) or "model"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names

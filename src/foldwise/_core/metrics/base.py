@@ -1,0 +1,125 @@
+"""The Metric: a name, a direction, a range, and the arithmetic where foldwise has it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from foldwise._core.types import Array
+
+# "prediction" is whatever `predict` returns: values, or labels for classes.
+Response: TypeAlias = Literal["value", "label", "probability", "score", "prediction"]
+
+UNBOUNDED = (-math.inf, math.inf)
+NON_NEGATIVE = (0.0, math.inf)
+UNIT = (0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Truth and one kind of prediction for some rows.
+
+    Labels are positions in `classes`. With two classes a probability or score is a vector, about the
+    positive class; with more it is a matrix with a column per class.
+    """
+
+    y: Array
+    predicted: Array
+    weights: Array | None = None
+    classes: tuple[Any, ...] | None = None
+    positive: int | None = None
+    class_shares: Array | None = None  # over the whole run, when this sample is one fold of it
+
+    def take(self, rows: Array | slice) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, y=self.y[rows], predicted=self.predicted[rows], weights=weights)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes or ())
+
+    @property
+    def shares(self) -> Array:
+        """The weights, scaled to add up to 1."""
+        if self.weights is None:
+            return np.full(len(self.y), 1 / len(self.y))
+        shares: Array = self.weights / self.weights.sum()
+        return shares
+
+    @property
+    def scored_classes(self) -> list[int]:
+        """The positive class, or all of them where a metric is averaged over classes."""
+        return list(range(self.n_classes)) if self.positive is None else [self.positive]
+
+    def about(self, label: int) -> Array:
+        """The probability or score of one of `scored_classes`."""
+        return self.predicted if self.predicted.ndim == 1 else self.predicted[:, label]
+
+    def effective_rows(self, chosen: Array) -> float:
+        """How many equally weighted rows the rows in a boolean mask are worth (Kish)."""
+        if self.weights is None:
+            return float(np.count_nonzero(chosen))
+        return effective_size(self.weights[chosen])
+
+
+def effective_size(weights: Array) -> float:
+    if not weights.any():
+        return 0.0
+    scaled = weights / weights.max()
+    return float(scaled.sum() ** 2 / (scaled @ scaled))
+
+
+# A metric's value, NaN where undefined, and each row's influence phi on it: raising the log of row
+# i's weight moves the value at the rate share_i * phi_i.
+Influence: TypeAlias = tuple[float, Array]
+
+
+def undefined(sample: Sample) -> Influence:
+    return math.nan, np.zeros(len(sample.y))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    """A measure of predictions. Make one with the functions of `foldwise.metrics`."""
+
+    name: str
+    title: str = field(default="", repr=False)
+    higher_is_better: bool | None = None
+    bounds: tuple[float, float] = field(default=UNBOUNDED, repr=False)
+    ideal: float | None = field(default=None, repr=False)  # the best value, where neither end is
+    needs: Response | None = field(default=None, repr=False)  # None: known from stored numbers alone
+    threshold: float | None = field(default=None, repr=False)  # turns a probability into a label
+    # A mean over rows has `row_loss`, or is the square root of another such mean.
+    row_loss: Callable[[Sample], Array] | None = field(default=None, repr=False, compare=False)
+    zero_one: bool = field(default=False, repr=False)
+    root_of: "Metric | None" = field(default=None, repr=False)
+    # Any other metric has `influence`, taken within each fold or over a whole repeat.
+    influence: Callable[[Sample], Influence] | None = field(default=None, repr=False, compare=False)
+    per_fold: bool = field(default=False, repr=False)
+    # For a metric between two bounds: the most trials that its value, seen as a proportion, can rest on.
+    trials: Callable[[Sample, float], float] | None = field(default=None, repr=False, compare=False)
+    # A scikit-learn scorer gives fold scores only.
+    scorer: Any = field(default=None, repr=False, compare=False)
+    built_in: bool = field(default=False, repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.title or self.name
+
+    @property
+    def response(self) -> str:
+        """The kind of prediction that it is computed from."""
+        return "probability" if self.threshold is not None else self.needs or ""
+
+    @property
+    def direction(self) -> str:
+        if self.ideal is not None:
+            return f"{self.ideal:g} is ideal"
+        if self.higher_is_better is None:
+            return "direction not stated"
+        return f"{'higher' if self.higher_is_better else 'lower'} is better"
+
+    def describe(self) -> str:
+        return f"{self.label} ({self.direction})"

@@ -1,0 +1,99 @@
+"""Metrics that are a mean over rows, and R²."""
+
+import numpy as np
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.metrics.base import Influence, Sample, undefined
+from foldwise._core.types import Array
+
+# As in scikit-learn, so that a certain and wrong prediction costs much, but not infinitely much.
+SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
+
+
+def squared_error(sample: Sample) -> Array:
+    residual: Array = sample.y - sample.predicted
+    residual *= residual
+    return residual
+
+
+def absolute_error(sample: Sample) -> Array:
+    errors: Array = np.abs(sample.y - sample.predicted)
+    return errors
+
+
+def pinball(quantile: float, sample: Sample) -> Array:
+    residual = sample.y - sample.predicted
+    losses: Array = np.maximum(quantile * residual, (quantile - 1) * residual)
+    return losses
+
+
+def _require_positive(values: Array, what: str, metric: str, remedy: str, zero_allowed: bool = False) -> None:
+    least = values.min()
+    if least < 0 or (least == 0 and not zero_allowed):
+        needed = "of zero or more" if zero_allowed else "above zero"
+        raise FoldwiseError(f"{metric} needs {what} {needed}, but one is {least:g}. {remedy}")
+
+
+_OTHER_METRIC = "Use another metric, such as mse."
+_LOG_LINK = "Use a model with a log link, or another metric such as mse."
+
+
+def poisson_deviance(sample: Sample) -> Array:
+    y, mean = sample.y, sample.predicted
+    _require_positive(y, "targets", "poisson_deviance", _OTHER_METRIC, zero_allowed=True)
+    _require_positive(mean, "predictions", "poisson_deviance", _LOG_LINK)
+    deviance: Array = np.maximum(2 * (y * np.log(np.where(y > 0, y / mean, 1)) - y + mean), 0)
+    return deviance
+
+
+def gamma_deviance(sample: Sample) -> Array:
+    _require_positive(sample.y, "targets", "gamma_deviance", _OTHER_METRIC)
+    _require_positive(sample.predicted, "predictions", "gamma_deviance", _LOG_LINK)
+    ratio = sample.y / sample.predicted
+    deviance: Array = np.maximum(2 * (ratio - np.log(ratio) - 1), 0)
+    return deviance
+
+
+def correct(sample: Sample) -> Array:
+    return np.equal(sample.y, sample.predicted).astype(np.float64)
+
+
+def wrong(sample: Sample) -> Array:
+    return np.not_equal(sample.y, sample.predicted).astype(np.float64)
+
+
+def probability_of_truth(sample: Sample) -> Array:
+    if sample.predicted.ndim == 1:
+        return np.where(sample.y == sample.positive, sample.predicted, 1 - sample.predicted)
+    chosen: Array = sample.predicted[np.arange(len(sample.y)), sample.y]
+    return chosen
+
+
+def log_loss(sample: Sample, smallest: float = SMALLEST_PROBABILITY) -> Array:
+    losses: Array = -np.log(np.clip(probability_of_truth(sample), smallest, 1 - smallest))
+    return losses
+
+
+def binomial_deviance(sample: Sample) -> Array:
+    """Twice the log loss, with probabilities kept 1e-5 from 0 and 1 as in glmnet."""
+    return 2 * log_loss(sample, 1e-5)
+
+
+def brier(sample: Sample) -> Array:
+    """For two classes, of the positive class (0 to 1); for more, summed over classes (0 to 2)."""
+    miss = 1 - probability_of_truth(sample)
+    if sample.predicted.ndim == 1:
+        return np.asarray(miss * miss)
+    squares = np.einsum("ij,ij->i", sample.predicted, sample.predicted)
+    losses: Array = np.maximum(squares + 2 * miss - 1, 0)
+    return losses
+
+
+def r2(sample: Sample) -> Influence:
+    shares = sample.shares
+    if np.ptp(sample.y[shares > 0]) == 0:
+        return undefined(sample)
+    errors, spreads = squared_error(sample), (sample.y - shares @ sample.y) ** 2
+    variance = shares @ spreads
+    unexplained = shares @ errors / variance
+    return 1 - unexplained, (spreads * unexplained - errors) / variance

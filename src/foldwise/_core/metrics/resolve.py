@@ -1,0 +1,111 @@
+"""From what a user passes as `metric` to Metric objects."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.inputs import finite
+from foldwise._core.metrics.base import UNBOUNDED, Metric, Response, Sample
+from foldwise._core.metrics.table import METRICS, find
+from foldwise._core.types import Array
+
+
+def _call_user_loss(function: Callable[..., Any], name: str, bounds: tuple[float, float], sample: Sample) -> Array:
+    y, predicted = sample.y, sample.predicted
+    if sample.classes is not None:
+        labels = np.asarray(sample.classes)
+        y = labels[y]
+        predicted = labels[predicted] if predicted.dtype.kind == "i" else predicted
+    values = np.asarray(function(y, predicted))
+    if values.shape != y.shape:
+        raise FoldwiseError(
+            f"The loss {name!r} returned shape {values.shape} for {len(y):,} rows. Return one loss per row, "
+            "or wrap a function that returns one number in sklearn.metrics.make_scorer."
+        )
+    values = finite(values, f"The loss {name!r}")
+    check_within(values, bounds, name, "Correct the function or its range.")
+    return values
+
+
+def check_within(values: Array, bounds: tuple[float, float], name: str, remedy: str) -> None:
+    slack = 1e-9  # rounding in a tool that wrote the values
+    outside = (values < bounds[0] - slack) | (values > bounds[1] + slack)
+    if outside.any():
+        raise FoldwiseError(
+            f"{name} lies between {bounds[0]:g} and {bounds[1]:g}, but one value is {values[outside][0]:g}. {remedy}"
+        )
+
+
+def user_loss(
+    function: Callable[..., Any],
+    name: str | None = None,
+    bounds: tuple[float, float] = UNBOUNDED,
+    needs: Response = "prediction",
+) -> Metric:
+    name = name or getattr(function, "__name__", "loss").replace("<lambda>", "loss")
+    row_loss = partial(_call_user_loss, function, name, bounds)
+    return Metric(name=name, higher_is_better=False, bounds=bounds, needs=needs, row_loss=row_loss)
+
+
+def is_row_loss(function: Callable[..., Any]) -> bool:
+    """A loss takes (y, prediction); a scorer takes (estimator, X, y)."""
+    parameters = inspect.signature(function).parameters.values()
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    required = [p for p in positional if p.default is p.empty]
+    return len(required) == 2 and required[1].name not in ("X", "x")
+
+
+def resolve(metric: Any) -> Metric:
+    """One metric that foldwise can compute from predictions."""
+    if isinstance(metric, Metric):
+        return metric
+    if callable(metric):
+        if not is_row_loss(metric):
+            raise FoldwiseError(
+                "A scorer needs the fitted models, which a run does not keep. "
+                "Pass it to evaluate, or give a loss function(y, prediction) with one value per row."
+            )
+        return user_loss(metric)
+    found = find(metric) if isinstance(metric, str) else None
+    if found is None:
+        raise unknown("metric", metric, METRICS)
+    return found
+
+
+def resolve_all(metric: Any, resolve_one: Callable[[Any], Metric] = resolve) -> tuple[Metric, ...]:
+    """One metric or a list of them, each once."""
+    by_name: dict[str, Metric] = {}
+    for entry in metric if isinstance(metric, list | tuple) else [metric]:
+        found = resolve_one(entry)
+        earlier = by_name.setdefault(found.name, found)
+        if earlier is not found and not (earlier.built_in and found.built_in):
+            raise FoldwiseError(f"Two metrics are called {found.name!r}. Give each a name of its own.")
+    if not by_name:
+        raise FoldwiseError("The list of metrics is empty. Name at least one, or leave metric out.")
+    return tuple(by_name.values())
+
+
+def named(name: str, higher_is_better: bool | None = None) -> Metric:
+    """The metric of numbers that were computed elsewhere. An unknown name has no direction of its own."""
+    found = find(name)
+    if found is None:
+        stem = name.removeprefix("neg_")
+        if higher_is_better is None and stem == "loss":
+            higher_is_better = False
+        return Metric(name=name, higher_is_better=higher_is_better)
+    if higher_is_better not in (None, found.higher_is_better):
+        raise FoldwiseError(
+            f"higher_is_better={higher_is_better} contradicts {found.name!r}, for which {found.direction}. "
+            "Leave the option out, or give the metric another name."
+        )
+    return found
+
+
+def for_classes(metric: Metric, n_classes: int) -> Metric:
+    """The Brier score of several classes reaches 2."""
+    return replace(metric, bounds=(0.0, 2.0)) if metric == METRICS["brier"] and n_classes > 2 else metric

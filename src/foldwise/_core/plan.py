@@ -1,0 +1,257 @@
+"""The Plan: which rows trained and tested each fit. All models of a run share one.
+
+A *draw* deals the rows into blocks once. A row in block k >= 0 is tested by the draw's split k and
+trains its other splits; `TRAINS` and `UNUSED` mark rows that the draw never tests. One repeat of
+K-fold CV is a draw with K splits; a subsample or a time window is a draw with one.
+
+A *cell* is one row tested in one draw. Row-level evidence is a flat array of cells, draw by draw
+and in row order within a draw, so that repeated K-fold evidence reshapes to (repeats, rows).
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from foldwise._core.display import counted
+from foldwise._core.inputs import freeze
+from foldwise._core.types import Array
+
+TRAINS = -1
+UNUSED = -2
+
+Kind: TypeAlias = Literal[
+    "kfold",
+    "nested",
+    "thorough",
+    "subsampling",
+    "paired_halves",
+    "holdout",
+    "forward",
+    "unknown_folds",  # out-of-fold rows whose folds were not recorded: one block per draw
+    "repeat_means",  # one score per repeat
+    "resamples",  # bootstrap or other splits with no known ratio of test to training rows
+]
+KFOLD_KINDS: tuple[Kind, ...] = ("kfold", "nested", "thorough")
+
+# "random": drawn without looking at the data, which the finite-sample bounds need.
+Origin: TypeAlias = Literal["random", "stratified", "ordered", "unknown"]
+
+
+class Role(IntEnum):
+    """What a draw is for. Summaries and most methods read the main draws alone."""
+
+    MAIN = 0
+    INNER = 1  # nested CV: a repeat's folds with `outer_fold` left unused
+    HALF = 2  # conservative Z: a subsample inside `half` of halving `repeat`
+    EXTRA = 3  # plain K-fold runs that only serve a bias correction
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Plan:
+    kind: Kind
+    origin: Origin = "unknown"
+    # One entry per draw.
+    folds: Array
+    role: Array
+    repeat: Array
+    outer_fold: Array
+    half: Array
+    blocks: Array | None = None  # (draws, rows); None when only fold scores are known
+    # One entry per split, where the blocks do not say it.
+    stated_test_sizes: Array | None = None
+    stated_test_fraction: float | None = None
+    split_names: tuple[str, ...] | None = None
+    # By split. Kept when a splitter's training rows are unsorted or repeated: order changes a seeded forest.
+    train_orders: Mapping[int, Array] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        freeze([*vars(self).values(), *self.train_orders.values()])
+
+    @classmethod
+    def of(cls, kind: Kind, folds: Any, **fields: Any) -> "Plan":
+        """A plan of main draws, each its own repeat (forward windows form one), unless `fields` say else."""
+        folds = np.asarray(folds, dtype=np.intp)
+        nothing = np.zeros(len(folds), dtype=np.intp)
+        repeat = nothing if kind == "forward" else np.arange(len(folds))
+        usual: dict[str, Any] = {"role": nothing, "repeat": repeat, "outer_fold": nothing - 1, "half": nothing - 1}
+        return cls(kind=kind, folds=folds, **(usual | fields))
+
+    @classmethod
+    def of_blocks(cls, kind: Kind, blocks: Array, **fields: Any) -> "Plan":
+        folds = blocks.max(axis=1).astype(np.intp) + 1
+        return cls.of(kind, folds, blocks=blocks.astype(block_type(folds.max()), copy=False), **fields)
+
+    @property
+    def layout(self) -> Array:
+        """The blocks, for code that has already checked that there are rows."""
+        assert self.blocks is not None
+        return self.blocks
+
+    @property
+    def n_draws(self) -> int:
+        return len(self.folds)
+
+    @property
+    def n_splits(self) -> int:
+        """Counts the slot of the unused fold in each inner draw, which tests no row."""
+        return int(self.split_start[-1])
+
+    @cached_property
+    def n_repeats(self) -> int:
+        return len(np.unique(self.repeat[self.role == self.role.min()]))
+
+    @cached_property
+    def split_start(self) -> Array:
+        """Draw d owns splits `split_start[d]` up to `split_start[d + 1]`."""
+        return np.concatenate([[0], np.cumsum(self.folds)])
+
+    @cached_property
+    def split_draw(self) -> Array:
+        return np.repeat(np.arange(self.n_draws), self.folds)
+
+    @cached_property
+    def tested(self) -> Array:
+        return self.layout >= 0
+
+    @cached_property
+    def cell_start(self) -> Array:
+        """Draw d owns cells `cell_start[d]` up to `cell_start[d + 1]`."""
+        return np.concatenate([[0], np.cumsum(np.count_nonzero(self.tested, axis=1))])
+
+    @property
+    def n_cells(self) -> int:
+        return int(self.cell_start[-1])
+
+    def at_cells(self, per_row: Array) -> Array:
+        """A fact about rows, spread over the cells."""
+        if self.n_cells == self.layout.size:
+            return per_row if self.n_draws == 1 else np.tile(per_row, self.n_draws)
+        return np.broadcast_to(per_row, self.layout.shape)[self.tested]
+
+    @cached_property
+    def cell_split(self) -> Array:
+        splits: Array = np.repeat(self.split_start[:-1], np.diff(self.cell_start))
+        splits += self.layout[self.tested]
+        return splits
+
+    @cached_property
+    def split_cells(self) -> list[Array]:
+        """The cells of each split, in row order."""
+        order = np.argsort(self.cell_split.astype(block_type(self.n_splits)), kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.cell_split, minlength=self.n_splits))[:-1])
+
+    @cached_property
+    def test_sizes(self) -> Array | None:
+        if self.blocks is None:
+            return self.stated_test_sizes
+        return np.bincount(self.cell_split, minlength=self.n_splits)
+
+    @cached_property
+    def train_sizes(self) -> Array | None:
+        if self.test_sizes is None or self.kind == "unknown_folds":
+            return None
+        if self.blocks is None or self.stated_test_fraction is not None:
+            if self.kind not in KFOLD_KINDS:
+                return None
+            used = np.bincount(self.split_draw, self.test_sizes)
+        else:
+            used = np.count_nonzero(self.blocks != UNUSED, axis=1)
+        sizes: Array = used[self.split_draw].astype(np.intp) - self.test_sizes
+        for split, rows in self.train_orders.items():
+            sizes[split] = len(rows)
+        return sizes if sizes.all() else None
+
+    @property
+    def test_to_train(self) -> float | None:
+        """Mean test size over mean training size: Nadeau and Bengio's stand-in for the overlap."""
+        if self.kind in ("forward", "resamples", "repeat_means", "unknown_folds"):
+            return None
+        if self.stated_test_fraction is not None:
+            return self.stated_test_fraction / (1 - self.stated_test_fraction)
+        if self.test_sizes is not None and self.train_sizes is not None:
+            return float(self.test_sizes.sum() / self.train_sizes.sum())
+        return 1 / (float(self.folds.mean()) - 1) if self.kind in KFOLD_KINDS else None
+
+    def _place(self, split: int) -> tuple[int, int]:
+        draw = int(self.split_draw[split])
+        return draw, split - int(self.split_start[draw])
+
+    def test_rows(self, split: int) -> Array:
+        draw, fold = self._place(split)
+        return np.flatnonzero(self.layout[draw] == fold)
+
+    def train_rows(self, split: int) -> Array:
+        if split in self.train_orders:
+            return self.train_orders[split]
+        draw, fold = self._place(split)
+        return np.flatnonzero((self.layout[draw] != fold) & (self.layout[draw] != UNUSED))
+
+    def name_split(self, split: int) -> str:
+        """A split as a person would name it, counting from 1."""
+        if self.split_names is not None:
+            return self.split_names[split]
+        draw, fold = self._place(split)
+        if self.kind not in KFOLD_KINDS:
+            return f"{'window' if self.kind == 'forward' else 'split'} {split + 1}"
+        name = f"fold {fold + 1}"
+        if self.role[draw] == Role.INNER:
+            name = f"inner {name} of fold {self.outer_fold[draw] + 1}"
+        return name if self.n_repeats == 1 else f"{name} of repeat {self.repeat[draw] + 1}"
+
+    def describe(self) -> str:
+        main = self.role == Role.MAIN
+        draws, folds = int(main.sum()), int(self.folds[main].max())
+        repeats = f" x {draws} repeats" if draws > 1 else ""
+        return {
+            "kfold": f"{folds} folds{repeats}",
+            "nested": f"nested CV, {folds} folds{repeats}",
+            "thorough": f"{folds} folds{repeats}, with a 5-fold run for the learning curve",
+            "subsampling": f"{draws} random subsamples",
+            "paired_halves": f"{draws} random subsamples, repeated within paired halves",
+            "holdout": "one holdout split",
+            "forward": counted(self.n_splits, "forward window"),
+            "unknown_folds": f"folds not recorded{repeats}",
+            "repeat_means": f"the means of {draws} repeats",
+            "resamples": f"{self.n_splits} resamples",
+        }[self.kind]
+
+    def partition(self, draw: int, rows: int | None = None) -> Array:
+        """A draw's first `rows` blocks, numbered in order of appearance, so that labels do not matter."""
+        blocks = self.layout[draw, :rows]
+        labels, first, codes = np.unique(blocks, return_index=True, return_inverse=True)
+        return np.where(labels < 0, labels, first)[codes]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two plans only if every split has the same role, rows and position."""
+        digest = hashlib.sha256()
+        per_draw = (self.folds, self.role, self.repeat, self.outer_fold, self.half)
+        for array in (*per_draw, *self.train_orders.values()):
+            digest.update(array.astype("<i8").tobytes())
+        if self.blocks is not None:
+            digest.update(np.ascontiguousarray(self.blocks).data)
+        return digest.hexdigest()
+
+    def take(self, draws: Array) -> "Plan":
+        """The plan of the draws that a boolean mask selects."""
+        splits = np.flatnonzero(draws[self.split_draw])
+        moved = {int(old): new for new, old in enumerate(splits)} if self.train_orders else {}
+        per_draw = ("folds", "role", "repeat", "outer_fold", "half", "blocks")
+        cut = {name: array[draws] for name in per_draw if (array := getattr(self, name)) is not None}
+        return replace(
+            self,
+            stated_test_sizes=None if self.stated_test_sizes is None else self.stated_test_sizes[splits],
+            split_names=self.split_names and tuple(self.split_names[split] for split in splits),
+            train_orders={moved[old]: rows for old, rows in self.train_orders.items() if old in moved},
+            **cut,
+        )
+
+
+def block_type(folds: int) -> np.dtype[Any]:
+    """The smallest signed integer type that can number `folds` blocks."""
+    return np.min_scalar_type(-int(folds) - 1)

@@ -1,0 +1,214 @@
+"""The Run: a plan, facts about the rows, and each model's evidence. Inference sees nothing else."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.display import Block, Displayed, Text, TextTable, counted
+from foldwise._core.errors import FoldwiseError, listing, unknown
+from foldwise._core.inputs import freeze
+from foldwise._core.metrics.base import Metric
+from foldwise._core.metrics.resolve import for_classes, resolve
+from foldwise._core.metrics.table import METRICS, find
+from foldwise._core.plan import KFOLD_KINDS, Plan, Role
+from foldwise._core.rows import Rows
+from foldwise._core.types import Array
+
+_ABOUT_ONE_CLASS = ("precision", "recall", "sensitivity", "specificity", "f1", "average_precision", "jaccard")
+_GLANCE = 256  # rows that tell almost any two different partitions apart
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evidence:
+    """What is known of one model. Each level yields those below it."""
+
+    # Per cell, by kind: "value", "label", "probability" or "score", laid out as in a Sample.
+    responses: Mapping[str, Array] = field(default_factory=dict)
+    # By metric name: per cell; per split (NaN where a file has none); a published mean and SD.
+    losses: Mapping[str, Array] = field(default_factory=dict)
+    scores: Mapping[str, Array] = field(default_factory=dict)
+    moments: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        freeze([*self.responses.values(), *self.losses.values(), *self.scores.values()])
+
+    def take(self, cells: Array, splits: Array | None) -> "Evidence":
+        """Cut to boolean masks. `splits=None` drops the fold scores, which hold for whole folds only."""
+        return replace(
+            self,
+            responses={kind: values[cells] for kind, values in self.responses.items()},
+            losses={name: values[cells] for name, values in self.losses.items()},
+            scores={} if splits is None else {name: values[splits] for name, values in self.scores.items()},
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Run(Displayed):
+    """Cross-validation evidence for one or more models on shared folds. It never changes.
+
+    Get one from `evaluate`, `read` or a `from_*` function. Its public members are `models`, `metrics`,
+    `diagnostics`, `failures`, `provenance` and `splits()`.
+    """
+
+    plan: Plan
+    rows: Rows | None
+    metrics: tuple[Metric, ...]  # the first is the main one
+    evidence: Mapping[str, Evidence]
+    diagnostics: tuple[Diagnostic, ...] = ()
+    failures: Mapping[str, str] = field(default_factory=dict)  # dropped models, with the reason
+    provenance: Mapping[str, Any] = field(default_factory=dict)  # plain JSON values
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(self.evidence)
+
+    def splits(self) -> Iterator[tuple[Array, Array]]:
+        """The training and test rows of each main split, as a scikit-learn `cv` takes them."""
+        plan = self.plan
+        if plan.blocks is None or plan.train_sizes is None:
+            raise FoldwiseError("This run does not record which rows trained each fold. Use evaluate.")
+        main = np.flatnonzero(plan.role[plan.split_draw] == Role.MAIN).tolist()
+        return ((plan.train_rows(split), plan.test_rows(split)) for split in main)
+
+    def find_model(self, name: str | None) -> str:
+        if name is None:
+            if len(self.evidence) > 1:
+                raise FoldwiseError(f"This run has several models. Name one of: {listing(self.models)}.")
+            return self.models[0]
+        if str(name) in self.failures:
+            raise FoldwiseError(f"{self.failures[str(name)]} It was dropped: mend it and evaluate again.")
+        if str(name) not in self.evidence:
+            raise unknown("model", name, self.models)
+        return str(name)
+
+    def find_metric(self, metric: Any = None) -> Metric:
+        """The main metric, a stored one by name, or any other that the evidence may allow."""
+        if metric is None:
+            return self.metrics[0]
+        stored = {entry.name: entry for entry in self.metrics}
+        if isinstance(metric, str):
+            metric = self.provenance.get("metric_names", {}).get(metric, metric)  # as a file spelled it
+            if metric in stored or metric.removeprefix("neg_") in stored:
+                return stored.get(metric) or stored[metric.removeprefix("neg_")]
+            if find(metric) is None:
+                raise unknown("metric", metric, stored | METRICS)
+        found = resolve(metric)
+        if found.built_in and found.name in stored and stored[found.name].built_in:
+            return stored[found.name]
+        return for_classes(found, len(self.rows.classes or ()) if self.rows else 0)
+
+    @property
+    def is_timed(self) -> bool:
+        return self.plan.kind == "forward" or (self.rows is not None and self.rows.time is not None)
+
+    @property
+    def has_groups(self) -> bool:
+        return self.rows is not None and self.rows.groups is not None
+
+    @cached_property
+    def cell_y(self) -> Array | None:
+        return None if self.rows is None or self.rows.y is None else self.plan.at_cells(self.rows.y)
+
+    @cached_property
+    def cell_weights(self) -> Array | None:
+        """Scaled so that the largest is 1: only their ratios matter."""
+        if self.rows is None or self.rows.weights is None:
+            return None
+        return self.plan.at_cells(self.rows.weights / self.rows.weights.max())
+
+    @cached_property
+    def copied_draws(self) -> Array:
+        """Marks each main repeat that shares its partition with an earlier one."""
+        plan = self.plan
+        copied = np.zeros(plan.n_draws, dtype=bool)
+        if plan.kind in KFOLD_KINDS and plan.blocks is not None:
+            alike: dict[bytes, list[int]] = {}
+            for draw in np.flatnonzero(plan.role == Role.MAIN).tolist():
+                earlier = alike.setdefault(plan.partition(draw, _GLANCE).tobytes(), [])
+                copied[draw] = any(np.array_equal(plan.partition(draw), plan.partition(e)) for e in earlier)
+                if not copied[draw]:
+                    earlier.append(draw)
+        elif plan.kind in ("kfold", "unknown_folds") and np.ptp(plan.folds) == 0:
+            # Without the partitions, only whole copies show: two short repeats can match by chance.
+            arrays = [
+                array.reshape(plan.n_draws, -1)
+                for evidence in self.evidence.values()
+                for level in (evidence.responses, evidence.losses, evidence.scores)
+                for array in level.values()
+            ]
+            copied[1:] = bool(arrays) and all((array == array[0]).all() for array in arrays)
+        return copied
+
+    @property
+    def main(self) -> "Run":
+        """The main draws, each partition once: what summaries and most methods read."""
+        return self._main_if_smaller or self  # caching `self` would make a cycle that delays freeing it
+
+    @cached_property
+    def _main_if_smaller(self) -> "Run | None":
+        keep = (self.plan.role == Role.MAIN) & ~self.copied_draws
+        return None if keep.all() else self.take_draws(keep)
+
+    def take_draws(self, draws: Array) -> "Run":
+        plan = self.plan
+        cells = np.empty(0, bool) if plan.blocks is None else np.repeat(draws, np.diff(plan.cell_start))
+        splits = draws[plan.split_draw]
+        evidence = {model: entry.take(cells, splits) for model, entry in self.evidence.items()}
+        return replace(self, plan=plan.take(draws), evidence=evidence)
+
+    def take_rows(self, keep: Array) -> "Run":
+        """The same fits, scored on the rows of a boolean mask alone."""
+        assert self.rows is not None
+        cells = self.plan.at_cells(keep)
+        return replace(
+            self,
+            plan=replace(self.plan, blocks=self.plan.layout[:, keep], train_orders={}),
+            rows=self.rows.take(keep),
+            evidence={model: entry.take(cells, None) for model, entry in self.evidence.items()},
+        )
+
+    def describe(self, metric: Metric | None = None) -> str:
+        """The folds and the rows in a few words, with the positive class if `metric` depends on it."""
+        if self.rows is None:
+            return self.plan.describe()
+        text = f"{self.plan.describe()} on {counted(self.rows.count, 'row')}"
+        if self.rows.n_groups is not None:
+            text += f" in {counted(self.rows.n_groups, 'group')}"
+        if self.rows.weights is not None:
+            text += ", weighted by exposure" if self.rows.by_exposure else ", weighted"
+        if metric and metric.name.partition("@")[0] in _ABOUT_ONE_CLASS and self.rows.positive is not None:
+            text += f", with {(self.rows.classes or ())[self.rows.positive]!r} as the positive class"
+        return text
+
+    def understood(self) -> list[Block]:
+        """How a file was read, if the run came from one."""
+        return [Text(str(self.provenance["understood"]), "note")] if "understood" in self.provenance else []
+
+    def _blocks(self) -> list[Block]:
+        def kept(evidence: Evidence) -> str:
+            levels = {
+                "predictions": evidence.responses,
+                "row losses": evidence.losses,
+                "fold scores": evidence.scores,
+                "mean and SD": evidence.moments,
+            }
+            return ", ".join(name for name, level in levels.items() if level)
+
+        return [
+            Text(f"A run of {counted(len(self.models), 'model')}: {self.describe()}.", "answer"),
+            *self.understood(),
+            Text(f"Metrics: {listing(metric.name for metric in self.metrics)}."),
+            TextTable(["model", "evidence"], [[name, kept(entry)] for name, entry in self.evidence.items()], 2),
+            Text("Pass it to summarize, interval, compare or select.", "note"),
+            *(Text(f"{item.code}: {item.message}", "doubt") for item in self.diagnostics),
+        ]
+
+
+def check_run(run: object) -> Run:
+    if not isinstance(run, Run):
+        raise FoldwiseError(f"Expected a Run, got {type(run).__name__}. Make one with evaluate, read or from_scores.")
+    return run

@@ -1,0 +1,349 @@
+"""A View: one metric of one model, or of a paired difference, as the numbers that methods work on.
+
+Every metric is laid out as one value per cell whose weighted mean is the metric. For a loss these are
+the losses. For any other metric they are its value plus the row's influence on it. So one formula
+serves every metric, and `interval` and `compare` share it.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.metrics.base import Metric, Sample, effective_size
+from foldwise._core.metrics.sample import sample_for
+from foldwise._core.plan import Plan
+from foldwise._core.run import Run
+from foldwise._core.types import Array
+
+_COMPLEMENT = {"accuracy": "error_rate", "error_rate": "accuracy"}
+
+
+def weighted_mean(values: Array, weights: Array | None) -> float:
+    return float(values.mean() if weights is None else values @ weights / weights.sum())
+
+
+def means_by(labels: Array, values: Array, weights: Array | None, count: int) -> Array:
+    """The weighted mean for each label; NaN for a label without weight."""
+    totals = np.bincount(labels, weights, count)
+    sums = np.bincount(labels, values if weights is None else values * weights, count)
+    means: Array = np.divide(sums, totals, out=np.full(count, np.nan), where=totals > 0)
+    return means
+
+
+@dataclass(frozen=True)
+class Units:
+    """The evidence per independent unit: a row, a group or a stretch of time."""
+
+    mean: float
+    deviations: Array  # (repeats, units): each unit's share of the distance from `mean`, times their count
+    size: float  # how many units of equal weight they are worth
+
+    @property
+    def count(self) -> int:
+        return int(self.deviations.shape[1])
+
+    @cached_property
+    def averaged(self) -> Array:
+        """Each unit's deviation, averaged over the repeats."""
+        averaged: Array = self.deviations.mean(axis=0)
+        return averaged
+
+    @cached_property
+    def spread(self) -> float:
+        """The variance between units, averaged over the repeats."""
+        return float(np.mean([repeat.var(ddof=1) for repeat in self.deviations]))
+
+
+class View:
+    """The numbers of `metric` on all the draws of `run`. Most callers pass `run.main`."""
+
+    def __init__(self, run: Run, metric: Metric) -> None:
+        self.run, self.metric = run, metric
+
+    @property
+    def plan(self) -> Plan:
+        return self.run.plan
+
+    @property
+    def parts(self) -> tuple["ModelView", ...]:
+        """The model, or the two models of a difference."""
+        raise NotImplementedError
+
+    @property
+    def is_difference(self) -> bool:
+        return len(self.parts) == 2
+
+    @property
+    def name(self) -> str:
+        return " - ".join(part.model for part in self.parts)
+
+    def on(self, run: Run, metric: Metric | None = None) -> "View":
+        """The same models on a part of the run, or under another metric."""
+        return view_of(run, metric or self.metric, *(part.model for part in self.parts))
+
+    @cached_property
+    def has_rows(self) -> bool:
+        return all(part.losses is not None or part.sample is not None for part in self.parts)
+
+    @property
+    def has_units(self) -> bool:
+        """Whether every repeat scores the same rows, as `deviations` and `units` need."""
+        return self.has_rows and self.plan.kind not in ("subsampling", "paired_halves")
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether the values are row losses and not influence values."""
+        return self.metric.root_of is None and all(part.losses is not None for part in self.parts)
+
+    @property
+    def scores(self) -> Array:
+        """One per split; NaN where undefined."""
+        raise NotImplementedError
+
+    @property
+    def values(self) -> Array:
+        """One per cell; NaN where the metric is undefined."""
+        raise NotImplementedError
+
+    @cached_property
+    def score_moments(self) -> tuple[float, float]:
+        """The mean and the SD of the fold scores."""
+        if (published := self.parts[0].published) is not None:
+            return published
+        return float(self.scores.mean()), float(self.scores.std(ddof=1))
+
+    @cached_property
+    def mean(self) -> float:
+        return weighted_mean(self.values, self.run.cell_weights)
+
+    @cached_property
+    def is_zero_one(self) -> bool:
+        return all(part.holds_zero_one for part in self.parts)
+
+    @cached_property
+    def deviations(self) -> Array:
+        """(repeats, tested rows): each cell's distance from the mean, times its relative weight."""
+        deviations = self.values - self.mean
+        if (weights := self.run.cell_weights) is not None:
+            deviations *= weights / weights.mean()
+        return deviations.reshape(self.plan.n_repeats, -1)
+
+    def first_repeat(self, per_row: Array) -> Array:
+        """A fact about rows, for the columns of `deviations`."""
+        width = self.deviations.shape[1]
+        return per_row if self.plan.tested[0].all() else self.plan.at_cells(per_row)[:width]
+
+    @cached_property
+    def units(self) -> Units:
+        """By group where there are groups, else by row."""
+        assert self.run.rows is not None
+        groups = self.run.rows.groups
+        return self.units_by(None if groups is None else self.first_repeat(groups))
+
+    @property
+    def relative_spread(self) -> float:
+        """The variance between units, over that of the models on their own. It is small for close neighbours."""
+        return self.units.spread / (sum(part.units.spread for part in self.parts) / len(self.parts) or np.inf)
+
+    def units_by(self, labels: Array | None) -> Units:
+        """Sum the columns of `deviations` by label. Units without weight do not count."""
+        deviations, weights = self.deviations, self.run.cell_weights
+        width = deviations.shape[1]
+        if labels is None and weights is None:
+            units = Units(self.mean, deviations, width)
+        else:
+            sizes = np.ones(width) if weights is None else weights[:width]
+            if labels is not None:
+                sizes = np.bincount(labels, sizes)
+                deviations = np.stack([np.bincount(labels, repeat) for repeat in deviations])
+            if not sizes.all():
+                deviations = deviations[:, sizes > 0]
+            units = Units(self.mean, deviations * (deviations.shape[1] / width), effective_size(sizes))
+        if units.count < 2:
+            raise FoldwiseError("An interval needs at least two independent rows or groups. Give more.")
+        return units
+
+
+class ModelView(View):
+    def __init__(self, run: Run, metric: Metric, model: str) -> None:
+        super().__init__(run, metric)
+        self.model, self.evidence = model, run.evidence[model]
+
+    @property
+    def parts(self) -> tuple["ModelView", ...]:
+        return (self,)
+
+    @property
+    def published(self) -> tuple[float, float] | None:
+        """The mean and SD of a table that gave nothing else."""
+        return self.evidence.moments.get(self.metric.name)
+
+    @property
+    def is_available(self) -> bool:
+        return self.metric.name in self.evidence.scores or self.published is not None or self.has_rows
+
+    def require_evidence(self) -> None:
+        if self.is_available:
+            return
+        held = [*self.evidence.losses, *self.evidence.scores, *self.evidence.moments]
+        if not self.evidence.responses or self.metric.needs is None:
+            raise FoldwiseError(
+                f"The run holds no {self.metric.name} for {self.model!r}, and nothing to compute it from. "
+                f"Ask for {' or '.join(held) or 'a built-in metric'}, or evaluate with that metric."
+            )
+        words = {
+            "value": "numbers",
+            "label": "class labels",
+            "probability": "probabilities",
+            "score": "scores",
+        }
+        raise FoldwiseError(
+            f"{self.metric.name} needs {words.get(self.metric.response, 'predictions')}, but {self.model!r} gave "
+            f"{' and '.join(words[kind] for kind in self.evidence.responses)}. "
+            "Choose a metric that suits them, or give that kind of prediction."
+        )
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        rows, y = self.run.rows, self.run.cell_y
+        if rows is None or y is None:
+            return None
+        truth = Sample(y, y, self.run.cell_weights, rows.classes, rows.positive)
+        return sample_for(self.metric, self.evidence.responses, truth)
+
+    @cached_property
+    def losses(self) -> Array | None:
+        """Per cell, for a mean or the root of one."""
+        metric, stored = self.metric.root_of or self.metric, self.evidence.losses
+        # A user's function is another loss than a built-in or stored one of the same name.
+        if metric.built_in:
+            own = {kept.name for kept in self.run.metrics if not kept.built_in}
+            stored = {name: values for name, values in stored.items() if name not in own}
+        if metric.name in stored and (metric.built_in or any(metric is kept for kept in self.run.metrics)):
+            return stored[metric.name]
+        if _COMPLEMENT.get(metric.name) in stored:
+            return 1 - stored[_COMPLEMENT[metric.name]]
+        if metric.row_loss is None or self.sample is None:
+            return None
+        try:
+            return metric.row_loss(self.sample)
+        except FoldwiseError as error:
+            raise FoldwiseError(f"Model {self.model!r}: {error}") from error
+
+    @cached_property
+    def holds_zero_one(self) -> bool:
+        if self.metric.built_in or self.losses is None:
+            return self.metric.zero_one
+        return self.metric.bounds[1] in (1, math.inf) and bool(((self.losses == 0) | (self.losses == 1)).all())
+
+    def _influence(self, parts: Sequence[Array | slice], keep_shares: bool = False) -> tuple[Array, Array]:
+        """The metric on each part of the cells, and each cell's value around that of its part."""
+        sample, influence = self.sample, self.metric.influence
+        assert sample is not None and influence is not None
+        if keep_shares:
+            counts = np.bincount(sample.y, sample.weights, sample.n_classes)
+            sample = replace(sample, class_shares=counts / counts.sum())
+        scores, values = np.full(len(parts), np.nan), np.zeros(len(sample.y))
+        for index, cells in enumerate(parts):
+            part = sample.take(cells)
+            if len(part.y) and (part.weights is None or part.weights.any()):
+                scores[index], phi = influence(part)
+                values[cells] = phi + scores[index]
+        return scores, values
+
+    @cached_property
+    def _by_fold(self) -> tuple[Array, Array]:
+        return self._influence(self.plan.split_cells, keep_shares=self.metric.per_fold)
+
+    @cached_property
+    def _by_repeat(self) -> tuple[Array, Array]:
+        first_draws = np.flatnonzero(np.diff(self.plan.repeat, prepend=-1))
+        edges = self.plan.cell_start[[*first_draws, -1]]
+        return self._influence([slice(start, stop) for start, stop in pairwise(edges)])
+
+    @cached_property
+    def scores(self) -> Array:
+        if self.metric.name in self.evidence.scores:
+            return self.evidence.scores[self.metric.name]
+        if self.losses is None:
+            return self._by_fold[0]
+        means = means_by(self.plan.cell_split, self.losses, self.run.cell_weights, self.plan.n_splits)
+        return np.sqrt(means) if self.metric.root_of else means
+
+    @cached_property
+    def values(self) -> Array:
+        if self.losses is None:
+            return (self._by_fold if self.metric.per_fold else self._by_repeat)[1]
+        if self.metric.root_of is None:
+            return self.losses
+        root = self._root
+        return root + (self.losses - root**2) / (2 * root) if root else self.losses
+
+    @cached_property
+    def _root(self) -> float:
+        assert self.losses is not None
+        return math.sqrt(weighted_mean(self.losses, self.run.cell_weights))
+
+    @cached_property
+    def pooled(self) -> float:
+        """The metric over all the rows of a repeat at once; NaN where the evidence cannot tell."""
+        if self.losses is not None:
+            return self._root if self.metric.root_of else self.mean
+        if self.sample is not None:
+            return float(self._by_repeat[0].mean())
+        sizes = self.plan.test_sizes
+        opaque = self.metric.influence is not None or self.run.rows is not None
+        if sizes is None or opaque or self.published is not None:
+            return math.nan
+        if self.metric.root_of:
+            return math.sqrt(weighted_mean(self.scores**2, sizes))
+        return weighted_mean(self.scores, sizes)
+
+    def trials(self, value: float) -> float:
+        """The most independent trials that `value` can rest on, for a metric that declares them."""
+        assert self.sample is not None and self.metric.trials is not None
+        return self.metric.trials(self.sample.take(slice(self.plan.n_cells // self.plan.n_repeats)), value)
+
+
+class DifferenceView(View):
+    def __init__(self, a: ModelView, b: ModelView) -> None:
+        super().__init__(a.run, a.metric)
+        self.a, self.b = a, b
+
+    @property
+    def parts(self) -> tuple[ModelView, ...]:
+        return (self.a, self.b)
+
+    @cached_property
+    def scores(self) -> Array:
+        differences: Array = self.a.scores - self.b.scores
+        return differences
+
+    @cached_property
+    def values(self) -> Array:
+        differences: Array = self.a.values - self.b.values
+        return differences
+
+
+def view_of(run: Run, metric: Metric, model: str, other: str | None = None) -> View:
+    view = ModelView(run, metric, model)
+    return view if other is None else DifferenceView(view, ModelView(run, metric, other))
+
+
+def with_metrics_checked(run: Run) -> Run:
+    """Refuse a metric that a model's predictions cannot give; store a user's loss, which cannot be saved."""
+    evidence = {}
+    for model, entry in run.evidence.items():
+        losses = dict(entry.losses)
+        for metric in run.metrics:
+            view = ModelView(run, metric, model)
+            view.require_evidence()
+            if not metric.built_in and view.losses is not None:
+                losses[metric.name] = view.losses
+        evidence[model] = replace(entry, losses=losses)
+    return replace(run, evidence=evidence)

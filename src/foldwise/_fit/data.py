@@ -1,0 +1,106 @@
+"""The user's X, y and fit parameters, and cutting them to the rows of a split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import numbers, vector
+from foldwise._core.rows import Rows, check_rows, with_classes
+from foldwise._core.types import Array
+
+
+def _length(values: Any) -> int | None:
+    if hasattr(values, "shape"):
+        return int(values.shape[0]) if len(values.shape) else None
+    return len(values) if isinstance(values, list | tuple) else None
+
+
+def _indexable(values: Any) -> Any:
+    if sparse.issparse(values):
+        return values if values.format in ("csr", "csc") else values.tocsr()
+    return values
+
+
+def take(values: Any, rows: Array) -> Any:
+    """Rows of an array, sparse matrix, list, or pandas, polars or Arrow table, in the same type."""
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows]
+    if type(values) is not np.ndarray and hasattr(values, "take"):
+        return values[rows] if isinstance(values, np.ndarray) else values.take(rows)
+    return values[rows]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Everything that a fit needs. `y` is as the estimator gets it: labels, numbers or rates."""
+
+    X: Any
+    y: Array
+    rows: Rows
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+    def features(self, rows: Array, train: Array, pairwise: bool) -> Any:
+        """A precomputed kernel keeps only the training rows' columns."""
+        part = take(self.X, rows)
+        if not pairwise:
+            return part
+        return part.iloc[:, train] if hasattr(part, "iloc") else part[:, train]
+
+    def fit_params(self, train: Array) -> dict[str, Any]:
+        return {
+            name: take(_indexable(value), train) if _length(value) == self.rows.count else value
+            for name, value in self.params.items()
+        }
+
+
+def _per_exposure(rows: Rows, exposure: Any) -> Rows:
+    if rows.classes is not None or rows.y is None:
+        raise FoldwiseError("exposure is for counts, but the models are classifiers. Use sample_weight instead.")
+    amounts = numbers(exposure, "exposure", rows.count)
+    if amounts.min() <= 0:
+        raise FoldwiseError(
+            f"exposure is {amounts.min():g} at position {amounts.argmin()} (counting from 0). "
+            "It must be above zero: remove rows that were never at risk."
+        )
+    weights = amounts if rows.weights is None else amounts * rows.weights
+    return replace(rows, y=rows.y / amounts, weights=weights, by_exposure=True)
+
+
+def check_data(
+    X: Any,
+    y: Any,
+    *,
+    classify: bool,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    exposure: Any = None,
+    pos_label: Any = None,
+    params: Mapping[str, Any] | None = None,
+) -> Dataset:
+    count = _length(X)
+    if not count:
+        raise FoldwiseError(
+            f"X must be an array, sparse matrix, data frame or list with at least one row; got {type(X).__name__}."
+        )
+    if not isinstance(params, Mapping | None):
+        raise FoldwiseError(f"params takes a dict of arguments for fit; got {type(params).__name__}.")
+    truth = vector(y, "y", count)
+    rows = check_rows(count, groups=groups, time=time, sample_weight=sample_weight)
+    if classify:
+        if truth.dtype.kind == "f" and (numbers(truth, "y") % 1).any():
+            raise FoldwiseError("The models are classifiers, but y holds measurements. Use regressors, or give labels.")
+        rows = with_classes(rows, truth, pos_label)
+    elif pos_label is not None:
+        raise FoldwiseError("pos_label is for classifiers, but the models are regressors. Leave it out.")
+    else:
+        rows = replace(rows, y=numbers(truth, "y"))
+    if exposure is not None:
+        rows = _per_exposure(rows, exposure)
+    assert rows.y is not None
+    target = rows.y.copy() if rows.classes is None else np.asarray(rows.classes)[rows.y]
+    return Dataset(_indexable(X), target, rows, dict(params or {}))

@@ -1,0 +1,155 @@
+"""Models and data in, a Run out."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from sklearn.exceptions import ConvergenceWarning
+
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.errors import FoldwiseError, FoldwiseWarning, unknown
+from foldwise._core.inputs import check_jobs, check_seed, vector
+from foldwise._core.provenance import provenance
+from foldwise._core.run import Evidence, Run
+from foldwise._core.view import with_metrics_checked
+from foldwise._fit.checkpoint import Checkpoint
+from foldwise._fit.data import check_data
+from foldwise._fit.duplicates import duplicated_rows
+from foldwise._fit.estimators import are_classifiers, describe, name_models
+from foldwise._fit.fast.refit import Route, refit_fast
+from foldwise._fit.fits import Caught, Work, one_thread
+from foldwise._fit.folds import make_plan
+from foldwise._fit.learner import Learner
+from foldwise._fit.outcome import Outcome
+from foldwise._fit.replay import is_fitted_search, replay
+from foldwise._fit.schedule import run_fits
+from foldwise._fit.scorers import choose_metrics
+
+
+def evaluate(
+    models: Any,
+    X: Any,
+    y: Any,
+    *,
+    metric: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+    fast: bool = True,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+    pos_label: Any = None,
+    exposure: Any = None,
+    on_failure: Literal["raise", "drop"] = "raise",
+) -> Run:
+    """Cross-validate scikit-learn models on shared folds, and keep their out-of-fold predictions.
+
+    `models` is one estimator, a list, or a dict by name. A lone search that is already fitted is
+    replayed candidate by candidate, with its own folds and scoring unless `cv` or `metric` is given.
+
+    `cv` defaults to 10 repeats of 5 folds, stratified for classifiers. `groups` are kept whole, and
+    `time` leads to forward windows. `metric` defaults to mse, to accuracy, or with `exposure` to
+    poisson_deviance; any other that the predictions allow can be asked for later.
+
+    `sample_weight` weights the fit of the final model, as given, and the score. `exposure` is for counts:
+    the model is fitted to y / exposure with exposure as weight. `params` go to `fit`, cut to the training
+    rows. `random_state` seeds the folds and every estimator that has no seed, so `n_jobs` changes no
+    number. `on_failure="drop"` leaves out a model whose fit fails anywhere, and records why.
+
+    Linear and logistic models share work between folds, exactly; `fast=False` fits each fold with the
+    estimator itself, and `run.provenance["fits"]` says which happened. `checkpoint` is a folder that keeps
+    finished fits, so that the same call resumes after a crash. Inside `joblib.parallel_config(backend="dask")`
+    the fits run on the cluster.
+
+    >>> import foldwise as fw
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import RidgeCV
+    >>> fw.interval(fw.evaluate(RidgeCV(), *load_diabetes(return_X_y=True))).method
+    'covariance'
+    """
+    _check_settings(on_failure, n_jobs, fast)
+    if checkpoint is not None and random_state is None:
+        raise FoldwiseError("With random_state=None no later call could resume the checkpoint. Give it a number.")
+    seed, doubts = check_seed(random_state), []
+    if is_fitted_search(models):
+        search = replay(models, vector(y, "y"))
+        models, cv, metric = search.models, search.cv if cv is None else cv, metric or search.metric
+        pos_label = search.pos_label if pos_label is None else pos_label
+        doubts.append(search.diagnostic)
+    named = name_models(models)
+    data = check_data(
+        X,
+        y,
+        classify=are_classifiers(named, isinstance(vector(y, "y")[0], str)),
+        groups=groups,
+        time=time,
+        sample_weight=sample_weight,
+        exposure=exposure,
+        pos_label=pos_label,
+        params=params,
+    )
+    metrics = choose_metrics(metric, data.rows)
+    plan, plan_doubts = make_plan(cv, data.X, data.y, data.rows, seed)
+    learners = [Learner(name, model, metrics, data.rows) for name, model in named.items()]
+    work = Work(learners, data, plan, seed)
+    store = None if checkpoint is None else Checkpoint(checkpoint, work, metrics)
+    outcomes = [Outcome(plan, len(work.fits)) for _ in learners]
+    with one_thread("blas"):  # its rounding depends on the number of threads, and workers have one each
+        routes = refit_fast(work, outcomes) if fast else [Route(reason="fast=False was given")] * len(learners)
+        run_fits(work, outcomes, store, n_jobs=n_jobs, progress=progress, stop_on_failure=on_failure == "raise")
+    failures = _failures(dict(zip(named, outcomes, strict=True)), on_failure)
+    evidence, fits = {}, {}
+    for learner, outcome, route in zip(learners, outcomes, routes, strict=True):
+        if learner.name not in failures:
+            doubts += [*learner.diagnostics, *_pass_on_warnings(learner.name, outcome.warnings)]
+            evidence[learner.name] = Evidence(responses=outcome.responses, scores=outcome.scores)
+            fits[learner.name] = {"estimator": describe(learner.estimator), "fits": len(work.fits), **route.record()}
+    doubts += [Diagnostic("failed-fit", f"{why} The model is left out.") for why in failures.values()]
+    run = Run(
+        plan=plan,
+        rows=data.rows,
+        metrics=metrics,
+        evidence=evidence,
+        diagnostics=distinct(doubts, plan_doubts, duplicated_rows(data)),
+        failures=failures,
+        provenance=provenance("evaluate", "scikit-learn", random_state=seed, fits=fits),
+    )
+    return with_metrics_checked(run)
+
+
+def _check_settings(on_failure: str, n_jobs: object, fast: object) -> None:
+    if on_failure not in ("raise", "drop"):
+        raise unknown("on_failure", on_failure, ["raise", "drop"])
+    check_jobs(n_jobs)
+    if fast not in (True, False):
+        raise FoldwiseError(f"fast is True or False; got {fast!r}.")
+
+
+def _failures(outcomes: Mapping[str, Outcome], on_failure: str) -> dict[str, str]:
+    """Why each dropped model failed. A model is never scored on the folds that it survived."""
+    failed = {name: outcome.failure for name, outcome in outcomes.items() if outcome.failure}
+    if failed and (on_failure == "raise" or len(failed) == len(outcomes)):
+        first = next(iter(failed.values()))
+        remedy = "Mend the model or the data" + (", or use on_failure='drop'." if on_failure == "raise" else ".")
+        raise FoldwiseError(f"{first.message} {remedy}") from first.cause
+    for failure in failed.values():
+        warnings.warn(f"{failure.message} The model is left out.", FoldwiseWarning, stacklevel=3)
+    return {name: failure.message for name, failure in failed.items()}
+
+
+def _pass_on_warnings(model: str, raised: list[Caught]) -> list[Diagnostic]:
+    """Each kind of warning once, not once per fit."""
+    caught: dict[tuple[type[Warning], str], str] = {}
+    for category, message in raised:
+        caught.setdefault((category, message[:30]), message)
+    for (category, _), message in caught.items():
+        warnings.warn_explicit(message, category, f"<model {model!r}>", 0)
+    if not any(issubclass(category, ConvergenceWarning) for category, _ in caught):
+        return []
+    message = f"Some fits of {model} stopped before they converged. Raise max_iter, or scale the features."
+    return [Diagnostic("not-converged", message)]

@@ -1,0 +1,169 @@
+"""The Gram matrix of every training set, from those of blocks of rows or from that of all rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.plan import KFOLD_KINDS, UNUSED, Plan, Role, block_type
+from foldwise._core.types import Array
+from foldwise._fit.fast.matrix import Matrix
+from foldwise._fit.fits import Fits
+
+_LEAST_SHARE = 1e-6  # of a column's sum of squares; with less, the subtraction has cancelled too many digits
+_CACHED_NUMBERS = 2**16
+_HELD_NUMBERS = 2**22
+_MOST_BLOCKS = 100
+_LEAST_CELL_ROWS = 90
+_LEAST_CELL_PRODUCTS = 2**18
+
+
+@dataclass(frozen=True)
+class Training:
+    """The training sets of some fits. Every array has a line per fit."""
+
+    matrix: Matrix
+    plan: Plan
+    fits: Array
+    splits: Array
+    moments: Array
+
+    @property
+    def grams(self) -> Array:
+        return self.moments[:, : self.moments.shape[2]]
+
+    @cached_property
+    def _plain(self) -> tuple[Array, Array, Array]:
+        """Unweighted, as a scaler sees them: the count of rows, and the sums and sums of squares of X."""
+        if self.matrix.weights is None:
+            sums, squares = self.grams[:, 0], self.grams.diagonal(axis1=1, axis2=2)
+        else:
+            sums, squares = self.moments[:, -2], self.moments[:, -1]
+        return sums[:, :1], sums[:, 1:-1], squares[:, 1:-1]
+
+    @property
+    def sizes(self) -> Array:
+        return self._plain[0][:, 0]
+
+    @cached_property
+    def _variances(self) -> Array:
+        count, sums, squares = self._plain
+        variances: Array = (squares - sums * sums / count) / count
+        return variances
+
+    def units(self, scaled: bool) -> Array:
+        """What the matrix's columns of X are multiplied by to give the features that the estimator gets."""
+        if not scaled:
+            return np.broadcast_to(self.matrix.x_spread, self._plain[1].shape)
+        units: Array = 1 / np.sqrt(self._variances.clip(min=_LEAST_SHARE**2))
+        return units
+
+    def is_sound(self, scaled: bool) -> Array:
+        """Whether enough of every column is left. An outlier or a rare dummy can be all of one."""
+        matrix = self.matrix
+        squares = self.grams.diagonal(axis1=1, axis2=2).copy()
+        if matrix.intercept:
+            squares[:, 1:] -= self.grams[:, 0, 1:] ** 2 / squares[:, :1]
+        sound = np.asarray((squares > _LEAST_SHARE * matrix.total.diagonal()).all(axis=1))
+        if scaled:
+            count = self._plain[0]
+            # StandardScaler takes a column for constant below a quarter of this, and does not scale it.
+            constant = 4 * count * np.finfo(float).eps * matrix.x_centre / matrix.x_spread
+            least = np.maximum(_LEAST_SHARE * len(matrix.values) / count, constant**2)
+            sound &= (self._variances > least).all(axis=1)
+        return sound
+
+    @cached_property
+    def _times_used(self) -> Array:
+        plan, draws = self.plan, self.plan.split_draw[self.splits]
+        if plan.train_orders:
+            rows = len(self.matrix.values)
+            return np.stack([np.bincount(plan.train_rows(split), minlength=rows) for split in self.splits.tolist()])
+        layout = plan.layout[draws]
+        folds = (self.splits - plan.split_start[draws]).astype(layout.dtype)
+        used: Array = (layout != folds[:, None]) & (layout != UNUSED)
+        return used
+
+    def row_weights(self, lines: Array | int, dtype: Any = float) -> Array:
+        """How much each row counts in some of the fits."""
+        weights: Array = self._times_used[lines].astype(dtype)
+        if self.matrix.weights is not None:
+            weights *= self.matrix.weights
+        return weights
+
+
+def training_sets(matrix: Matrix, plan: Plan, fits: Fits) -> Iterator[Training]:
+    """Every fit once, in batches that suit the cache."""
+    numbers = int(np.prod(matrix.moment_shape))
+    size = max(1, min(max(_CACHED_NUMBERS // numbers, 8), _HELD_NUMBERS // len(matrix.values)))
+    partitions = plan.kind in KFOLD_KINDS and not plan.train_orders and plan.tested[plan.role != Role.INNER].all()
+    few_blocks = plan.folds.max() <= min(_MOST_BLOCKS, max(_HELD_NUMBERS, matrix.values.size // 2) // numbers)
+    batches = _from_blocks if partitions and few_blocks else _one_by_one
+    for some, moments in batches(matrix, plan, fits, size):
+        yield Training(matrix, plan, some, fits.split[some], moments)
+
+
+def _one_by_one(matrix: Matrix, plan: Plan, fits: Fits, size: int) -> Iterator[tuple[Array, Array]]:
+    def moments(split: int) -> Array:
+        train = plan.train_rows(split)
+        times = np.bincount(train, minlength=len(matrix.values))
+        if 2 * len(train) < len(times) or times.max() > 1:
+            return matrix.moments(train)
+        rest: Array = matrix.total - matrix.moments(np.flatnonzero(times == 0))
+        return rest
+
+    for start in range(0, len(fits), size):
+        some = np.arange(start, min(start + size, len(fits)))
+        yield some, np.stack([moments(split) for split in fits.split[some].tolist()])
+
+
+def _from_blocks(matrix: Matrix, plan: Plan, fits: Fits, size: int) -> Iterator[tuple[Array, Array]]:
+    """Each fit trains on all the blocks of a partition but one, or in nested CV two."""
+    folds = int(plan.folds.max())
+    partitions = np.flatnonzero(plan.role != Role.INNER)
+    draw = plan.split_draw[fits.split]
+    inner = plan.role[draw] == Role.INNER
+    # An inner draw cuts the main draw of its repeat, and the main draws come first.
+    partition = np.where(inner, plan.repeat[draw], np.searchsorted(partitions, draw))
+    trains = np.arange(folds) != (fits.split - plan.split_start[draw])[:, None]
+    trains &= np.arange(folds) != plan.outer_fold[draw][:, None]
+    crossed = _partitions_per_pass(matrix, folds)
+    step = crossed * max(1, size * len(partitions) // (len(fits) * crossed))
+    for start in range(0, len(partitions), step):
+        layouts = plan.layout[partitions[start : start + step]]
+        blocks = np.zeros((len(layouts), folds, *matrix.moment_shape))
+        for at in range(0, len(layouts), crossed):
+            _add_blocks(matrix, layouts[at : at + crossed], blocks[at : at + crossed])
+        served = np.flatnonzero((start <= partition) & (partition < start + step))
+        for at in range(0, len(served), size):
+            some = served[at : at + size]
+            own = partition[some] - start
+            used = blocks[own.min() : own.max() + 1]
+            chosen = np.zeros((len(some), len(used), folds))
+            chosen[np.arange(len(some)), own - own.min()] = trains[some]
+            moments = chosen.reshape(len(some), -1) @ used.reshape(len(used) * folds, -1)
+            yield some, moments.reshape(len(some), *matrix.moment_shape)
+
+
+def _partitions_per_pass(matrix: Matrix, folds: int) -> int:
+    rows, width = matrix.values.shape
+    most_cells = rows / max(_LEAST_CELL_ROWS, _LEAST_CELL_PRODUCTS / width**2)
+    return max(1, int(np.log(most_cells) / np.log(folds)))
+
+
+def _add_blocks(matrix: Matrix, layouts: Array, blocks: Array) -> None:
+    """One pass over the rows serves several partitions: cross them, and each block is a union of cells."""
+    folds = blocks.shape[1]
+    cells = folds ** len(layouts)
+    cell = layouts[0].astype(block_type(cells))
+    for layout in layouts[1:]:
+        cell = cell * folds + layout.astype(cell.dtype)
+    order = np.argsort(cell, kind="stable")
+    edges = [0, *np.bincount(cell, minlength=cells).cumsum().tolist()]
+    for (start, end), place in zip(pairwise(edges), product(*blocks), strict=True):
+        moments = matrix.moments(order[start:end])
+        for block in place:
+            block += moments

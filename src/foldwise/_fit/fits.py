@@ -1,0 +1,141 @@
+"""The fits that a plan needs, and running a batch of them with the real estimator."""
+
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from joblib import parallel_config
+from sklearn import config_context, get_config
+from threadpoolctl import ThreadpoolController
+
+from foldwise._core.plan import Plan, Role
+from foldwise._core.types import Array
+from foldwise._fit.data import Dataset
+from foldwise._fit.learner import Learner, Tested
+
+_SEED_LIMIT = 2**31 - 1000  # room for an offset per part of an estimator
+
+Caught: TypeAlias = tuple[type[Warning], str]
+
+
+@dataclass(frozen=True)
+class Fits:
+    """The distinct training sets. In nested CV, inner fold l of fold k and inner fold k of fold l share one."""
+
+    of_split: Array  # -1 for the slot that tests no row
+    # One entry per fit.
+    split: Array
+    twin: Array  # the other split that it serves, or `split` again
+    seed: Array
+
+    def __len__(self) -> int:
+        return len(self.split)
+
+
+def fits_of(plan: Plan, random_state: int) -> Fits:
+    splits, draw = np.arange(plan.n_splits), plan.split_draw
+    inner = plan.role[draw] == Role.INNER
+    fold, outer = splits - plan.split_start[draw], plan.outer_fold[draw]
+    twin = splits.copy()
+    # The inner draws of a repeat lie together, in the order of their outer folds.
+    twin[inner] = plan.split_start[(draw - outer + fold)[inner]] + outer[inner]
+    first = np.flatnonzero(~inner | (splits < twin))
+    of_split = np.full(plan.n_splits, -1)
+    of_split[first] = of_split[twin[first]] = np.arange(len(first))
+    seeds = np.random.default_rng([random_state, 1]).integers(_SEED_LIMIT, size=plan.n_splits)
+    return Fits(of_split, first, twin[first], seeds[first])
+
+
+@dataclass(frozen=True)
+class Task:
+    model: int  # its position among the learners
+    fits: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Failure:
+    fit: int
+    message: str  # names the model and the fold
+    cause: Exception
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What a task gave. A failure ends it."""
+
+    task: Task
+    tested: dict[int, Tested]  # by split
+    warnings: list[Caught]
+    failure: Failure | None = None
+    seconds: float = 0.0
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> Any:
+    """Finding the pools takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
+def one_thread(user_api: str | None = None) -> Any:
+    """A context that limits the pools of "blas", or all of them."""
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api=user_api)
+
+
+@contextmanager
+def catching_warnings() -> Iterator[list[Caught]]:
+    """Fills the list on leaving. The user's filters act later, so that they act alike wherever a fit ran."""
+    kept: list[Caught] = []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield kept
+    kept += dict.fromkeys((item.category, str(item.message)) for item in caught)
+
+
+class Work:
+    """All that a worker needs for any task. Not a dataclass, which Dask would take apart."""
+
+    def __init__(self, learners: Sequence[Learner], data: Dataset, plan: Plan, random_state: int) -> None:
+        self.learners, self.data, self.plan = learners, data, plan
+        self.fits = fits_of(plan, random_state)
+        self._config = get_config()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"plan": replace(self.plan)}  # without its cached arrays, which are many times its size
+
+    def run(self, task: Task) -> Batch:
+        learner, plan, fits = self.learners[task.model], self.plan, self.fits
+        tested, failure, started = {}, None, time.perf_counter()
+        with catching_warnings() as caught:
+            for fit in task.fits:
+                first = int(fits.split[fit])
+                try:
+                    train = plan.train_rows(first)
+                    fitted = learner.fit(self.data, train, int(fits.seed[fit]))
+                    for split in sorted({first, int(fits.twin[fit])}):
+                        tested[split] = learner.test(fitted, self.data, train, plan.test_rows(split))
+                except Exception as error:
+                    cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0].rstrip('.')}"
+                    message = f"Model {learner.name!r} failed in {plan.name_split(first)}: {cause}."
+                    failure = Failure(fit, message, error)
+                    break
+        return Batch(task, tested, caught, failure, time.perf_counter() - started)
+
+    def run_beside_others(self, task: Task) -> Batch:
+        """On one core, whatever the estimator's own `n_jobs`, and with the settings of the calling process."""
+        with one_thread(), parallel_config(backend="sequential"), config_context(**self._config):
+            return self.run(task)
+
+
+def run_on_worker(work: Work, task: Task) -> Batch:
+    """A failure's cause goes back as text: pickling loses a traceback, and not every exception survives it."""
+    batch = work.run_beside_others(task)
+    if batch.failure is None:
+        return batch
+    cause = RuntimeError("On a worker:\n" + "".join(traceback.format_exception(batch.failure.cause)))
+    return replace(batch, failure=replace(batch.failure, cause=cause))

@@ -1,0 +1,67 @@
+"""Metrics as `evaluate` takes them: those of foldwise, and scikit-learn scorers, which give fold scores only."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sklearn.metrics import get_scorer, get_scorer_names, jaccard_score, make_scorer
+
+from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.metrics.base import Metric
+from foldwise._core.metrics.resolve import for_classes, is_row_loss, resolve, resolve_all
+from foldwise._core.metrics.table import METRICS, find
+from foldwise._core.rows import Rows
+
+_SAME_AS = {"roc_auc_ovr": "roc_auc", "f1_micro": "accuracy"}
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Calls a scikit-learn scorer, and undoes the sign that it puts on a loss."""
+
+    function: Any
+    sign: int
+
+    def __call__(self, estimator: Any, X: Any, y: Any, **weights: Any) -> float:
+        return self.sign * float(self.function(estimator, X, y, **weights))
+
+
+def _scorer_metric(name: str, function: Any, negated: bool) -> Metric:
+    name = name.removeprefix("neg_")
+    name = f"{name}_scorer" if name in METRICS else name  # a scorer's settings may differ from the built-in's
+    return Metric(name=name, higher_is_better=not negated, scorer=Scorer(function, -1 if negated else 1))
+
+
+def _named_scorer(name: str, rows: Rows) -> Any:
+    """scikit-learn's scorers have a positive class of their own."""
+    if rows.classes is not None and rows.positive is not None:
+        if name == "jaccard":
+            return make_scorer(jaccard_score, pos_label=rows.classes[rows.positive])
+        if name.endswith("likelihood_ratio") and rows.positive == 0:
+            raise FoldwiseError(f"{name} takes the class that sorts last as positive. Leave pos_label out.")
+    return get_scorer(name)
+
+
+def _resolve(rows: Rows, metric: Any) -> Metric:
+    if isinstance(metric, str) and find(metric := _SAME_AS.get(metric, metric)) is None:
+        if metric not in get_scorer_names():
+            raise unknown("metric", metric, [*METRICS, *get_scorer_names()])
+        return _scorer_metric(metric, _named_scorer(metric, rows), metric.startswith("neg_"))
+    made = re.match(r"make_scorer\((\w+)?", repr(metric))  # the only public record of a scorer's sign
+    if made:
+        return _scorer_metric(made[1] or "score", metric, "greater_is_better=False" in repr(metric))
+    if callable(metric) and not is_row_loss(metric):
+        return _scorer_metric(getattr(metric, "__name__", "score").replace("<lambda>", "score"), metric, False)
+    return resolve(metric)
+
+
+def choose_metrics(metric: Any, rows: Rows) -> tuple[Metric, ...]:
+    if metric is None:
+        metric = "accuracy" if rows.classes else "poisson_deviance" if rows.by_exposure else "mse"
+    metrics = resolve_all(metric, partial(_resolve, rows))
+    for found in metrics:
+        if found.needs not in (None, "prediction") and (found.needs == "value") == bool(rows.classes):
+            kind, usual = ("classifiers", "accuracy or brier") if rows.classes else ("regressors", "mse or mae")
+            raise FoldwiseError(f"{found.name} does not suit {kind}. Use a metric such as {usual}.")
+    return tuple(for_classes(found, len(rows.classes or ())) for found in metrics)

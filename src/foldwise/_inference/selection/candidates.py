@@ -1,0 +1,155 @@
+"""Who takes part: the candidates that can be ranked, each once, and the method that compares them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.display import counted
+from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.types import Array
+from foldwise._core.view import DifferenceView, ModelView
+from foldwise._inference.choose import choose, refusal, require_defined
+from foldwise._inference.compare import require_direction
+from foldwise._inference.interval import CheckedRun
+from foldwise._inference.method import Method
+from foldwise._inference.methods.covariance import COVARIANCE
+from foldwise._inference.methods.fold_t import CORRECTED_T
+
+ROUNDING = 1e-12
+_LARGEST = 1e100  # beyond this, sums of squares overflow
+
+
+@dataclass(frozen=True)
+class Candidates:
+    views: Sequence[ModelView]  # simplest first, where that is known
+    twins: Mapping[str, tuple[str, ...]]  # by candidate: the duplicates merged into it
+    method: Method
+    sign: int  # times the metric, it gives a loss
+    left_out: tuple[str, ...]
+    diagnostics: tuple[Diagnostic, ...]
+
+    @cached_property
+    def has_rows(self) -> bool:
+        return all(view.has_rows for view in self.views)
+
+    @property
+    def is_unpaired(self) -> bool:
+        return any(view.published is not None for view in self.views)
+
+    @cached_property
+    def estimates(self) -> Array:
+        return np.array([view.mean if self.has_rows else view.score_moments[0] for view in self.views])
+
+    @cached_property
+    def winner(self) -> int:
+        """The first among ties."""
+        return int(np.argmin(self.sign * self.estimates))
+
+    @cached_property
+    def shortfalls(self) -> Array:
+        """How far each candidate lies behind the winner."""
+        behind: Array = np.abs(self.estimates - self.estimates[self.winner])
+        return behind
+
+    @cached_property
+    def magnitudes(self) -> Array:
+        """For each pair, its largest number: what a rounding error is measured against."""
+        own = [np.abs(_numbers(view)).max() for view in self.views]
+        largest: Array = np.maximum.outer(own, own)
+        return largest
+
+    def difference(self, a: int, b: int) -> DifferenceView:
+        return DifferenceView(self.views[a], self.views[b])
+
+
+def _numbers(view: ModelView) -> Array:
+    """The finest evidence there is."""
+    return view.values if view.has_rows else view.scores if view.published is None else np.array(view.published)
+
+
+def _require_usable(view: ModelView) -> None:
+    view.require_evidence()
+    if np.abs(_numbers(view)).max() > _LARGEST:
+        raise FoldwiseError(f"The {view.metric.name} of {view.model!r} is too large to work with: its fit diverged.")
+
+
+def _passing(
+    views: Sequence[ModelView], check: Callable[[ModelView], None], reasons: dict[str, str]
+) -> list[ModelView]:
+    """The views that pass `check`. Why the others do not is added to `reasons`."""
+    for view in views:
+        try:
+            check(view)
+        except FoldwiseError as error:
+            reasons[view.model] = str(error)
+    if passing := [view for view in views if view.model not in reasons]:
+        return passing
+    raise FoldwiseError(f"No candidate can be ranked. {reasons[views[0].model]}")
+
+
+def _pair_method(views: Sequence[ModelView], name: str) -> Method:
+    weakest = min(views, key=lambda view: (view.published is None, view.has_rows))
+    if name in ("auto", "corrected_t") and not weakest.has_rows and refusal(CORRECTED_T, weakest) is None:
+        return CORRECTED_T
+    method = choose(DifferenceView(weakest, weakest), name, {})
+    # Thorough has the same variance, and only shifts the interval.
+    return COVARIANCE if (name, method.id) == ("auto", "thorough") else method
+
+
+def _twins(views: Sequence[ModelView]) -> dict[str, tuple[str, ...]]:
+    """Each candidate with the later ones whose numbers equal its own up to rounding."""
+    twins: dict[str, tuple[str, ...]] = {}
+    kept: list[ModelView] = []
+    marks = np.empty(len(views))  # a random projection, so that few pairs need a full comparison
+    direction = np.random.default_rng(0).uniform(-1, 1, max(len(_numbers(view)) for view in views))
+    for view in views:
+        numbers = _numbers(view)
+        mark, slack = numbers @ direction[: len(numbers)] / len(numbers), ROUNDING * np.abs(numbers).max()
+        alike = (kept[index] for index in np.flatnonzero(np.abs(marks[: len(kept)] - mark) <= slack))
+        first = next((other for other in alike if _are_equal(_numbers(other), numbers, slack)), None)
+        if first is None or view.published is not None:  # a rounded mean and SD can match by chance
+            marks[len(kept)], twins[view.model] = mark, ()
+            kept.append(view)
+        else:
+            twins[first.model] += (view.model,)
+    return twins
+
+
+def _are_equal(a: Array, b: Array, slack: float) -> bool:
+    return len(a) == len(b) and bool(np.abs(a - b).max() <= slack)
+
+
+def _doubts(twins: Mapping[str, tuple[str, ...]], reasons: Mapping[str, str], has_rows: bool) -> list[Diagnostic]:
+    doubts = []
+    if reasons:
+        names, first = listing(map(repr, reasons)), next(iter(reasons.values()))
+        doubts.append(Diagnostic("not-ranked", f"Neither ranked nor ruled out: {names}. {first}"))
+    if merged := [f"{twin!r} = {model!r}" for model, copies in twins.items() for twin in copies]:
+        message = (
+            f"Merged {counted(len(merged), 'duplicate')}, with the same score as another candidate on every "
+            f"{'row' if has_rows else 'fold'}: {listing(merged, 3)}. Each shares the verdict of its twin."
+        )
+        doubts.append(Diagnostic("duplicate-candidates", message))
+    return doubts
+
+
+def rankable_candidates(checked: CheckedRun, models: Sequence[str], metric: Any, method_name: str) -> Candidates:
+    run, found = checked.run, checked.run.find_metric(metric)
+    sign = -1 if require_direction(found) else 1
+    reasons = dict(run.failures)
+    views = _passing([ModelView(run.main, found, model) for model in models], _require_usable, reasons)
+    method = _pair_method(views, method_name)
+    views = _passing(views, lambda view: require_defined(method, view), reasons)
+    twins = _twins(views)
+    return Candidates(
+        views=[view for view in views if view.model in twins],
+        twins=twins,
+        method=method,
+        sign=sign,
+        left_out=tuple(reasons),
+        diagnostics=tuple(_doubts(twins, reasons, all(view.has_rows for view in views))),
+    )

@@ -1,1 +1,0 @@
-"""From a file, a stream or an object in memory to a tidy Table."""

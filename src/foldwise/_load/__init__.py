@@ -1,0 +1,1 @@
+"""Files and arrays to a Run, and saved runs."""

@@ -1,0 +1,229 @@
+"""From a long table, with a line per tested row, to a Plan and the order of its cells."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import check_count, encode, encode_in_natural_order, numbers
+from foldwise._core.plan import TRAINS, UNUSED, Kind, Plan, Role, block_type
+from foldwise._core.rows import PER_ROW, Rows
+from foldwise._core.types import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """What a user says about each line of the table."""
+
+    fold: Any = None
+    repeat: Any = None
+    row: Any = None
+    inner_fold: Any = None
+    half: Any = None
+    n_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    plan: Plan
+    rows: Rows
+    order: Array | slice  # puts the table's lines in the order of the plan's cells
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+
+class _Column:
+    """A column of labels as codes. An absent one has a single label."""
+
+    labels: Array
+    codes: Array
+
+    def __init__(self, values: Any, name: str, length: int) -> None:
+        self.given = values is not None
+        self.labels, self.codes = (
+            encode_in_natural_order(values, name, length)
+            if self.given
+            else (np.ones(1, int), np.zeros(length, np.int8))
+        )
+
+
+def _row_codes(row: Any, repeat: _Column) -> tuple[Array | None, Array]:
+    lines = len(repeat.codes)
+    if row is not None:
+        return encode(row, "row", lines)
+    counts = np.bincount(repeat.codes)
+    if np.ptp(counts):
+        raise FoldwiseError(
+            f"The repeats have from {counts.min():,} to {counts.max():,} rows, so rows cannot be matched by "
+            "position. Pass row= with each row's id."
+        )
+    codes = np.empty(lines, np.intp)
+    codes[np.argsort(repeat.codes, kind="stable")] = np.tile(np.arange(counts[0]), len(counts))
+    return None, codes
+
+
+def _rows_of(lines: Rows, row: Array, ids: Array | None, count: int) -> Rows:
+    """Each fact once per row. Rows that no line mentions take the first line's, and are never scored."""
+    facts: dict[str, Any] = {}
+    for name in PER_ROW:
+        if (per_line := getattr(lines, name)) is None:
+            continue
+        facts[name] = np.full(count, per_line[0])
+        facts[name][row] = per_line
+        if (differs := facts[name][row] != per_line).any():
+            culprit = row[differs.argmax()]
+            where = f"the row at position {culprit}" if ids is None else f"row {ids[culprit].item()!r}"
+            raise FoldwiseError(
+                f"The {name} of {where} differs between its lines. Pass row= with an id that names "
+                "the same observation in every repeat."
+            )
+    first_line = np.zeros(count, np.intp)
+    first_line[row[::-1]] = np.arange(len(row))[::-1]
+    in_order = np.array_equal(first_line, np.arange(count))
+    ids = ids if ids is not None and len(ids) == count else None
+    return replace(lines, count=count, ids=ids, given_order=None if in_order else first_line, **facts)
+
+
+def _deal(draw: Array, block: Array, row: Array, ids: Array | None, count: int) -> tuple[Array, Array | slice]:
+    """The blocks of each draw, with rows that it does not mention marked as training, and the cell order."""
+    n_draws = int(draw.max()) + 1
+    if n_draws * count > 1000 * len(row) + 10**7:
+        raise FoldwiseError(
+            f"{n_draws:,} repeats or splits of {count:,} rows do not fit {len(row):,} lines. "
+            "Check that fold, repeat and row are the right columns."
+        )
+    cell = draw.astype(np.intp) * count + row
+    blocks = np.full(n_draws * count, TRAINS, block_type(block.max() + 1))
+    blocks[cell] = block
+    tested = blocks >= 0
+    if np.count_nonzero(tested) < len(cell):
+        twice = np.bincount(cell).argmax() % count
+        raise FoldwiseError(
+            f"Row {(twice if ids is None else ids[twice]).item()!r} is tested more than once in one repeat. "
+            "Remove the duplicate, or pass repeat= to tell the repeats apart. For random subsamples, "
+            "pass the split as repeat= and the size of the data as n_rows=."
+        )
+    if (cell[1:] > cell[:-1]).all():
+        return blocks.reshape(n_draws, count), slice(None)
+    order = np.empty(len(blocks), np.intp)
+    order[cell] = np.arange(len(cell))
+    return blocks.reshape(n_draws, count), order[tested]
+
+
+def _folds_within_repeats(fold: _Column, repeat: _Column) -> tuple[Array, tuple[str, ...]]:
+    """Fold numbers from 0 in each repeat, since labels may run on across repeats; and the splits' names."""
+    splits, split = encode(repeat.codes.astype(np.intp) * len(fold.labels) + fold.codes, "fold")
+    split_repeat, split_fold = np.divmod(splits, len(fold.labels))
+    within = np.arange(len(splits)) - np.searchsorted(split_repeat, split_repeat)
+    names = tuple(
+        f"fold {fold.labels[k]}" + (f" of repeat {repeat.labels[r]}" if len(repeat.labels) > 1 else "")
+        for r, k in zip(split_repeat, split_fold, strict=True)
+    )
+    return within.astype(block_type(len(splits)))[split], names
+
+
+def _forward(plan: Plan, rows: Rows) -> tuple[Plan, Array] | None:
+    """The same folds as forward windows, with their cell order, if each covers a period of its own."""
+    if rows.time is None or plan.n_draws > 1 or plan.kind != "kfold" or not plan.tested.all():
+        return None
+    steps = [rows.time_step[cells] for cells in plan.split_cells]
+    by_time = np.argsort([step.min() for step in steps])
+    if any(steps[early].max() >= steps[late].min() for early, late in pairwise(by_time)):
+        return None
+    blocks = np.where(plan.layout == by_time[:, None], np.int8(0), np.int8(UNUSED))  # training rows are unknown
+    names = tuple(plan.name_split(split) for split in by_time)
+    windows = Plan.of_blocks("forward", blocks, origin="ordered", split_names=names)
+    return windows, np.concatenate([plan.split_cells[split] for split in by_time])
+
+
+def _plain_kind(blocks: Array, fold: _Column, labels: Labels, ids: Array | None) -> Kind:
+    folds, tested = blocks.max(axis=1) + 1, blocks >= 0
+    if folds.max() == 1 and labels.n_rows is not None and not tested.all():
+        return "subsampling" if len(blocks) > 1 else "holdout"
+    if fold.given and folds.min() == 1:
+        raise FoldwiseError(
+            "A repeat has only one fold. Give at least two; for a single test set or for random subsamples, "
+            "leave fold out, and pass each subsample as a repeat and the size of the data as n_rows=."
+        )
+    if (uneven := (tested != tested[0]).any(axis=0)).any():
+        culprit = uneven.argmax() if ids is None else ids[uneven.argmax()]
+        raise FoldwiseError(
+            f"Row {culprit.item()!r} is tested in some repeats but not in all. Give every repeat the same "
+            "rows; for random subsamples, pass the size of the data as n_rows=."
+        )
+    return "kfold" if fold.given else "unknown_folds"
+
+
+def _nested(labels: Labels, fold: _Column, repeat: _Column, row: Array, ids: Array | None, count: int) -> Any:
+    inner_label = numbers(labels.inner_fold, "inner_fold", len(row))
+    inner, folds = inner_label != 0, len(fold.labels)
+    # Draws sort as: the repeats' outer folds, then the inner folds by repeat and outer fold.
+    key = np.where(inner, len(repeat.labels) + repeat.codes.astype(np.intp) * folds + fold.codes, repeat.codes)
+    keys, draw = encode(key, "repeat")
+    inner_block = np.searchsorted(fold.labels, inner_label).clip(max=folds - 1) if inner.any() else 0
+    blocks, order = _deal(draw, np.where(inner, inner_block, fold.codes), row, ids, count)
+    is_inner = keys >= len(repeat.labels)
+    of_repeat, outer_fold = np.divmod(keys - len(repeat.labels), folds)
+    of_repeat, outer_fold = np.where(is_inner, of_repeat, keys), np.where(is_inner, outer_fold, -1)
+    is_nested = np.bincount(of_repeat[is_inner], minlength=len(repeat.labels))
+    expected = np.where(blocks[of_repeat] == outer_fold[:, None], TRAINS, blocks[of_repeat])
+    if folds < 3 or not inner.any() or (is_nested % folds).any() or (blocks != expected).any():
+        raise FoldwiseError(
+            "These lines are not nested CV. It needs three or more folds numbered from 1 and, for each, its own "
+            "rows with inner_fold 0, and the rows of every other fold with that fold's number as inner_fold."
+        )
+    blocks[is_inner[:, None] & (blocks[of_repeat] == outer_fold[:, None])] = UNUSED
+    role = np.where(is_inner, Role.INNER, np.where(is_nested[of_repeat] > 0, Role.MAIN, Role.EXTRA))
+    plan = Plan.of(
+        "nested", np.full(len(keys), folds), blocks=blocks, role=role, repeat=of_repeat, outer_fold=outer_fold
+    )
+    return plan, order
+
+
+def _halves(labels: Labels, fold: _Column, repeat: _Column, row: Array, ids: Array | None, count: int) -> Any:
+    half = numbers(labels.half, "half", len(row))
+    if not np.array_equal(np.unique(half), [0, 1, 2]):
+        raise FoldwiseError("half must hold 0 for splits of all rows, and 1 and 2 for splits inside the halves.")
+    group = np.where(half == 0, 0, 2 * repeat.codes.astype(np.intp) + half.astype(np.intp))
+    keys, draw = encode(group * len(fold.labels) + fold.codes, "fold")
+    blocks, order = _deal(draw, np.zeros(len(row), np.int8), row, ids, count)
+    group = keys // len(fold.labels)
+    in_half = group > 0
+    halving = encode((group[in_half] - 1) // 2, "repeat")[1]
+    if len(np.unique(group[in_half])) != 2 * (halving.max() + 1):
+        raise FoldwiseError("A halving lacks one of its halves. Give lines with half 1 and half 2 for each repeat.")
+    plan = Plan.of_blocks(
+        "paired_halves",
+        blocks,
+        role=np.where(in_half, Role.HALF, Role.MAIN),
+        repeat=np.concatenate([np.arange(np.count_nonzero(~in_half)), halving]),
+        half=np.where(in_half, (group - 1) % 2, -1),
+    )
+    return plan, order
+
+
+def arrange(lines: Rows, labels: Labels) -> Cells:
+    """Work out the plan. `lines` holds the facts about rows, once for each line of the table."""
+    fold, repeat = _Column(labels.fold, "fold", lines.count), _Column(labels.repeat, "repeat", lines.count)
+    special = _nested if labels.inner_fold is not None else _halves if labels.half is not None else None
+    if special and (labels.row is None or not fold.given):
+        raise FoldwiseError("inner_fold and half need fold= and row= as well. Pass both.")
+    ids, row = _row_codes(labels.row, repeat)
+    seen = int(row.max()) + 1
+    count = seen if labels.n_rows is None else check_count(labels.n_rows, "n_rows", seen)
+    rows = _rows_of(lines, row, ids, count)
+    if special:
+        plan, order = special(labels, fold, repeat, row, ids, count)
+        return Cells(plan, rows, order)
+    block, names = _folds_within_repeats(fold, repeat)
+    blocks, order = _deal(repeat.codes, block, row, ids, count)
+    kind = _plain_kind(blocks, fold, labels, ids)
+    plan = Plan.of_blocks(kind, blocks, split_names=names if fold.given else None)
+    if forward := _forward(plan, rows):
+        return Cells(forward[0], rows, np.arange(lines.count)[order][forward[1]])
+    if kind != "unknown_folds":
+        return Cells(plan, rows, order)
+    message = "No folds were given, so each value is taken to come from a model that never saw its row."
+    return Cells(plan, rows, order, (Diagnostic("unknown-folds", f"{message} Pass fold= to use them."),))

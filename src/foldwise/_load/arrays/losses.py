@@ -1,0 +1,70 @@
+"""A run from a loss per row."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.diagnostics import distinct
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import by_model, numbers, vector
+from foldwise._core.provenance import provenance
+from foldwise._core.rows import check_rows
+from foldwise._core.run import Evidence, Run
+from foldwise._load.arrays.cells import Labels, arrange
+from foldwise._load.arrays.values import stated_metric
+
+
+def from_losses(
+    losses: Any,
+    *,
+    fold: Any = None,
+    repeat: Any = None,
+    row: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    metric: Any = "loss",
+    higher_is_better: bool | None = None,
+    inner_fold: Any = None,
+    half: Any = None,
+    n_rows: int | None = None,
+) -> Run:
+    """Make a run from out-of-fold losses: a sequence, or a dict of them by model.
+
+    Every other sequence has one entry per loss. `row` names the observation; without it, each repeat
+    must list the rows in one order. For `"rmse"` give squared errors, and for `"accuracy"` 1 where the
+    row was right. A metric that foldwise does not know is taken as a loss, unless `higher_is_better`.
+
+    Other designs: for random subsamples, pass each as a `repeat`, with the size of the data as `n_rows`.
+    For nested CV, `inner_fold` is 0 on the rows of the outer `fold`, and otherwise the fold that holds
+    the row. For paired halves, `repeat` is the halving, `fold` the split, and `half` is 1 or 2, or 0
+    for the splits of all rows.
+
+    >>> import foldwise as fw
+    >>> fw.interval(fw.from_losses([1.0, 4.0, 2.0, 5.0], fold=[1, 1, 2, 2])).estimate
+    3.0
+    """
+    named = by_model(losses, "losses")
+    count = len(vector(next(iter(named.values())), "losses"))
+    values = {name: numbers(entry, f"losses of {name!r}", count) for name, entry in named.items()}
+    found, values, diagnostics = stated_metric(metric, values, higher_is_better)
+    if found.influence is not None:
+        raise FoldwiseError(f"{found.name} is not a mean of row losses. Use from_predictions or from_scores.")
+    if found.higher_is_better is None:
+        found = replace(found, higher_is_better=False)
+    if found.zero_one and not all(np.isin(array, (0, 1)).all() for array in values.values()):
+        raise FoldwiseError(f"The {found.name} of one row is 0 or 1. For one value per fold, use from_scores.")
+    cells = arrange(
+        check_rows(count, groups=groups, time=time, sample_weight=sample_weight),
+        Labels(fold=fold, repeat=repeat, row=row, inner_fold=inner_fold, half=half, n_rows=n_rows),
+    )
+    stored_as = (found.root_of or found).name
+    return Run(
+        plan=cells.plan,
+        rows=cells.rows,
+        metrics=(found,),
+        evidence={name: Evidence(losses={stored_as: array[cells.order]}) for name, array in values.items()},
+        diagnostics=distinct(diagnostics, cells.diagnostics),
+        provenance=provenance("from_losses"),
+    )

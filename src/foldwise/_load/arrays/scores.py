@@ -1,0 +1,91 @@
+"""A run from fold scores."""
+
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.inputs import by_model, check_count, check_fraction, numbers
+from foldwise._core.plan import Kind, Plan
+from foldwise._core.provenance import provenance
+from foldwise._core.run import Evidence, Run
+from foldwise._core.types import Array
+from foldwise._load.arrays.values import stated_metric
+
+
+def from_scores(
+    scores: Any,
+    *,
+    metric: Any = "loss",
+    folds: int | None = None,
+    repeats: int = 1,
+    test_sizes: Any = None,
+    test_fraction: float | None = None,
+    higher_is_better: bool | None = None,
+) -> Run:
+    """Make a run from one score per fold: a sequence, or a dict of them by model.
+
+    Scores lie repeat by repeat, and `folds` defaults to their count divided by `repeats`. One score
+    per repeat means repeat means, which give no interval. `test_sizes` holds the rows of each fold.
+    `test_fraction` says that the scores come from random subsamples instead. A metric that foldwise
+    does not know has no direction until `higher_is_better` gives one.
+
+    >>> import foldwise as fw
+    >>> round(fw.summarize(fw.from_scores([8, 10, 9, 13, 10]))["model"].naive_se, 3)
+    0.837
+    """
+    values = {name: numbers(entry, f"scores of {name!r}") for name, entry in by_model(scores, "scores").items()}
+    counts = {name: len(array) for name, array in values.items()}
+    if len(set(counts.values())) > 1:
+        raise FoldwiseError(
+            f"The models have different numbers of scores ({listing(f'{n!r}: {c}' for n, c in counts.items())}). "
+            "Give every model one score for each of the same folds."
+        )
+    plan = plan_of_scores(max(counts.values()), folds, repeats, test_sizes, test_fraction)
+    found, values, diagnostics = stated_metric(metric, values, higher_is_better)
+    return Run(
+        plan=plan,
+        rows=None,
+        metrics=(found,),
+        evidence={name: Evidence(scores={found.name: array}) for name, array in values.items()},
+        diagnostics=diagnostics,
+        provenance=provenance("from_scores"),
+    )
+
+
+def plan_of_scores(
+    count: int, folds: int | None, repeats: int, test_sizes: Any = None, test_fraction: float | None = None
+) -> Plan:
+    """The plan behind `count` scores that lie repeat by repeat."""
+    repeats = check_count(repeats, "repeats", 1)
+    if count < 2:
+        raise FoldwiseError("One score from one fold has no spread. Give the scores of at least two folds.")
+    if test_fraction is not None:
+        if folds is not None or repeats != 1:
+            raise FoldwiseError(
+                "test_fraction describes random subsamples, but folds and repeats describe K-fold CV. "
+                "Give one or the other."
+            )
+        return Plan.of(
+            "subsampling",
+            np.ones(count),
+            stated_test_fraction=check_fraction(test_fraction, "test_fraction", 0.1),
+            stated_test_sizes=_test_sizes(test_sizes, 1, count),
+        )
+    per_repeat = count // repeats if folds is None else check_count(folds, "folds", 1)
+    if per_repeat * repeats != count:
+        shape = f"{repeats} repeat(s) of {'equally many' if folds is None else folds} folds"
+        raise FoldwiseError(f"{count} scores do not make {shape}. Set folds and repeats to multiply to {count}.")
+    kind: Kind = "repeat_means" if per_repeat == 1 else "kfold"
+    return Plan.of(kind, np.full(repeats, per_repeat), stated_test_sizes=_test_sizes(test_sizes, per_repeat, count))
+
+
+def _test_sizes(test_sizes: Any, folds: int, count: int) -> Array | None:
+    if test_sizes is None:
+        return None
+    sizes = numbers(test_sizes, "test_sizes")
+    if len(sizes) not in (folds, count):
+        raise FoldwiseError(f"test_sizes has {len(sizes)} values for {count} scores. Give one per score.")
+    if sizes.min() < 1 or (sizes % 1).any():
+        raise FoldwiseError("test_sizes must be whole numbers of at least 1: the rows that each fold tested.")
+    return np.resize(sizes, count).astype(np.intp)

@@ -1,0 +1,119 @@
+"""Joining runs that share their rows and folds."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.metrics.base import Metric
+from foldwise._core.provenance import provenance
+from foldwise._core.rows import PER_ROW
+from foldwise._core.run import Run, check_run
+from foldwise._core.view import ModelView
+
+_FACTS = {"y": "targets", "weights": "weights", "groups": "groups", "time": "times", "ids": "row ids"}
+
+
+def combine(*runs: Run) -> Run:
+    """One run with the models of all `runs`, which must have the same rows and folds.
+
+    The first run's main metric stays the main one. Other metrics are kept where every model has them.
+    """
+    if not runs:
+        raise FoldwiseError("There is nothing to combine. Pass the runs, as in combine(first, second).")
+    first = max(map(check_run, runs), key=lambda run: run.rows is not None and run.rows.y is not None)
+    evidence: dict[str, Any] = {}
+    for run in runs:
+        if run is not first and (reason := _other_rows(first, run) or _other_folds(first, run)):
+            raise FoldwiseError(
+                f"Cannot pair {first.models[0]!r} with {run.models[0]!r}: {reason}. "
+                "Evaluate the models in one call, or on the same rows with cv=list(run.splits())."
+            )
+        if twice := [model for model in run.models if model in evidence]:
+            raise FoldwiseError(f"Two runs have a model called {listing(map(repr, twice))}. Give each its own name.")
+        evidence |= run.evidence
+    assumed = []
+    if first.plan.blocks is None and len(runs) > 1:
+        message = "Fold scores do not show their rows, so the runs are taken to have used the same folds in order."
+        assumed.append(Diagnostic("pairing-assumed", message))
+    joined = replace(
+        first,
+        evidence=evidence,
+        diagnostics=distinct(*(run.diagnostics for run in runs), assumed),
+        failures={model: why for run in runs for model, why in run.failures.items() if model not in evidence},
+        provenance=provenance("combine", parts=[dict(run.provenance) for run in runs]),
+    )
+    return replace(joined, metrics=_shared_metrics(joined, runs))
+
+
+def _shared_metrics(joined: Run, runs: tuple[Run, ...]) -> tuple[Metric, ...]:
+    by_name: dict[str, Metric] = {}
+    for metric in (metric for run in runs for metric in run.metrics):
+        if by_name.setdefault(metric.name, metric).higher_is_better != metric.higher_is_better:
+            raise FoldwiseError(f"The runs disagree on the direction of {metric.name!r}. Give both the same one.")
+    joined = replace(joined, metrics=tuple(by_name.values()))
+    shared = tuple(
+        metric
+        for metric in joined.metrics
+        if all(ModelView(joined, metric, model).is_available for model in joined.models)
+    )
+    for run in runs:
+        if clash := next((metric for metric in run.metrics if _differs(joined, run, metric, shared)), None):
+            raise FoldwiseError(f"The runs have different metrics called {clash.name!r}. Give each a name of its own.")
+    if not shared:
+        raise FoldwiseError(f"No metric of {listing(by_name)} is known for every model. Use one metric for all.")
+    return shared
+
+
+def _differs(joined: Run, run: Run, own: Metric, shared: tuple[Metric, ...]) -> bool:
+    """Whether the joined run's metric of this name is shown to be another function than the run's own."""
+    kept = next((metric for metric in shared if metric.name == own.name), own)
+    if kept is own or (kept.built_in and own.built_in):
+        return False
+    if kept.scorer and own.scorer:
+        texts = {repr(metric.scorer.function) for metric in (kept, own)}
+        return len(texts) > 1 and all(text.startswith("make_scorer") for text in texts)
+    sample, stored = ModelView(joined, kept, run.models[0]).sample, ModelView(run, own, run.models[0]).losses
+    if kept.row_loss is None or sample is None or stored is None:
+        return False
+    return not np.allclose(kept.row_loss(sample), stored, atol=0)
+
+
+def _other_rows(a: Run, b: Run) -> str | None:
+    if a.rows is None or b.rows is None:
+        return None if a.rows is b.rows else "one has rows and the other only fold scores"
+    if a.rows.count != b.rows.count:
+        return f"one has {a.rows.count:,} rows and the other {b.rows.count:,}"
+    positions = np.arange(a.rows.count)
+    for name in reversed(PER_ROW):
+        ours, theirs = getattr(a.rows, name), getattr(b.rows, name)
+        if name == "ids":
+            ours, theirs = (positions if ids is None else ids for ids in (ours, theirs))
+        if name == "y" and (ours is None or theirs is None):
+            continue
+        if not np.array_equal(ours, theirs):
+            return f"their {_FACTS[name]} differ"
+    if b.rows.y is not None and (a.rows.classes, a.rows.positive) != (b.rows.classes, b.rows.positive):
+        return "their classes or positive labels differ"
+    return None
+
+
+def _other_folds(a: Run, b: Run) -> str | None:
+    ours, theirs = a.plan, b.plan
+    if ours.describe() != theirs.describe() or not np.array_equal(ours.folds, theirs.folds):
+        return f"one has {ours.describe()} and the other {theirs.describe()}"
+    if ours.blocks is None:
+        sizes = [() if plan.test_sizes is None else plan.test_sizes.tolist() for plan in (ours, theirs)]
+        same = sizes[0] == sizes[1] and ours.test_to_train == theirs.test_to_train
+        return None if same else "their folds have different sizes"
+    if ours.fingerprint == theirs.fingerprint:
+        return None
+    # Row-level evidence does not depend on how the folds are numbered; stored fold scores do.
+    by_split = any(entry.scores for run in (a, b) for entry in run.evidence.values())
+    for draw in range(ours.n_draws):
+        left, right = (plan.layout[draw] if by_split else plan.partition(draw) for plan in (ours, theirs))
+        if not np.array_equal(left, right):
+            return f"the rows are dealt into different folds in repeat {ours.repeat[draw] + 1}"
+    return "their training rows differ" if ours.train_orders or theirs.train_orders else None

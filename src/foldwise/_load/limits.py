@@ -1,0 +1,25 @@
+"""How large an input may be. docs/files.md lists these limits."""
+
+from foldwise._core.errors import FoldwiseError
+
+MOST_COLUMNS = 20_000
+MOST_MODELS = 20_000
+MOST_FOLD_SCORES = 5_000_000
+MOST_SHEET_CELLS = 50_000_000
+MOST_WORKBOOK_BYTES = 2**29
+MOST_PARQUET_CELLS = 2_000_000_000
+MOST_JSON_BYTES = 2**28
+
+
+def check_limit(source: str, count: int, most: int, what: str, remedy: str) -> None:
+    if count > most:
+        raise FoldwiseError(f"{source} has {count:,} {what}; the limit is {most:,}. {remedy}")
+
+
+def check_columns(source: str, count: int) -> None:
+    check_limit(source, count, MOST_COLUMNS, "columns", "Keep only the columns that matter.")
+
+
+def check_models(source: str, count: int) -> None:
+    remedy = "Check that model= names the right column, or keep fewer."
+    check_limit(source, count, MOST_MODELS, "models", remedy)

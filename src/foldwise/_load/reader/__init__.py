@@ -1,0 +1,1 @@
+"""Reading the result files and tables that people already have."""

@@ -1,0 +1,1 @@
+"""From a file, a stream or an object in memory to a tidy SourceTable."""

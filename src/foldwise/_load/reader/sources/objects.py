@@ -1,0 +1,154 @@
+"""Data frames, and the dicts and lists that Python and JSON hold results in."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import polars as pl
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._load.limits import check_columns
+from foldwise._load.reader.options import Options
+from foldwise._load.reader.sources.heading import Heading
+from foldwise._load.reader.sources.tidy import tidy
+from foldwise._load.reader.table import SourceTable
+
+Columns = list[tuple[str, Any]]  # by name, which is "" for an index
+
+_MOST_NESTING = 4
+
+
+def _is_sequence(value: object) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0 or isinstance(value, pl.Series)
+
+
+def _text(value: object) -> str | None:
+    if value is None or value is np.ma.masked or (isinstance(value, float) and np.isnan(value)):
+        return None
+    text = str(value)
+    return None if text in ("<NA>", "NaT") else text.encode(errors="replace").decode()
+
+
+def _series(values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    if not isinstance(values, list | tuple | np.ma.MaskedArray):
+        array = np.asarray(values)
+        if array.ndim == 1 and array.dtype.kind in "iufbM":
+            return pl.Series(array.astype("datetime64[us]") if array.dtype.kind == "M" else array)
+        if array.ndim == 1 and all(type(value) is str for value in array):
+            return pl.Series(array, dtype=pl.String).cast(pl.Categorical)
+    return pl.Series([_text(value) for value in values], dtype=pl.String)
+
+
+def _of_pandas(frame: Any) -> Columns:
+    index = frame.index
+    levels = [(str(index.names[at] or ""), index.get_level_values(at)) for at in range(index.nlevels)]
+    if not hasattr(frame, "columns"):
+        return [*levels, (str(frame.name or "score"), frame)]
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
+    return [*levels, *((name, frame.iloc[:, at]) for at, name in enumerate(names))]
+
+
+def _of_records(records: Sequence[Mapping[Any, Any]]) -> Columns:
+    """A record's own dict of metrics is spread over columns."""
+    flat = [
+        {
+            inner: cell
+            for name, value in record.items()
+            for inner, cell in (value.items() if isinstance(value, Mapping) and name != "params" else [(name, value)])
+        }
+        for record in records
+    ]
+    names = dict.fromkeys(name for record in flat for name in record)
+    check_columns("The list of records", len(names))
+    return [(str(name), [record.get(name) for record in flat]) for name in names]
+
+
+def _stacked(parts: Mapping[Any, Columns]) -> Columns:
+    """A table per model as one, as pandas.concat makes it."""
+    records = []
+    for model, columns in parts.items():
+        _check_lengths(columns, f"The entry {model!r}")
+        names = [name or "fold" for name, _ in columns]
+        rows = zip(*(values for _, values in columns), strict=True)
+        records += [{"model": model} | dict(zip(names, row, strict=True)) for row in rows]
+    return _of_records(records)
+
+
+def _of_mapping(content: Mapping[Any, Any], depth: int) -> Columns:
+    if {"columns", "data"} <= content.keys() and _is_sequence(content["columns"]):  # pandas' orient="split"
+        rows = _columns(content["data"], depth)
+        index = [("", content["index"])] if _is_sequence(content.get("index")) else []
+        return index + [(str(name), values) for name, (_, values) in zip(content["columns"], rows, strict=False)]
+    if "schema" in content and "data" in content:  # pandas' orient="table"
+        return _columns(content["data"], depth)
+    entries = {name: value for name, value in content.items() if _is_sequence(value) or isinstance(value, Mapping)}
+    tables = [name for name, value in entries.items() if _is_table(value) and name != "params"]
+    if len(tables) == 1 and str(tables[0]).lower().strip("_") in ("results", "cv_results", "folds", "data", "scores"):
+        return _columns(entries[tables[0]], depth)
+    if tables and len(tables) == len(entries):
+        return _stacked({name: _columns(value, depth) for name, value in entries.items()})
+    if entries and all(isinstance(value, Mapping) for value in entries.values()):
+        if all(str(name).isdigit() for name in entries):  # pandas' orient="index"
+            return [("", list(entries)), *_of_records([_as_text(record) for record in entries.values()])]
+        labels = list(dict.fromkeys(label for value in entries.values() for label in value))
+        return [("", labels), *((str(name), [value.get(at) for at in labels]) for name, value in entries.items())]
+    if not entries:
+        return [("", list(content)), ("score", list(content.values()))]
+    # cross_validate may add the fitted estimators and the rows of each split.
+    kept = {name: value for name, value in entries.items() if name != "estimator" or "fit_time" not in entries}
+    return [(str(name), value) for name, value in kept.items() if not isinstance(value, Mapping)]
+
+
+def _as_text(record: Mapping[Any, Any]) -> dict[Any, str | None]:
+    return {name: _text(value) for name, value in record.items()}
+
+
+def _is_table(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return any(map(_is_sequence, value.values()))
+    return hasattr(value, "columns") or (isinstance(value, list) and bool(value) and isinstance(value[0], Mapping))
+
+
+def _columns(content: Any, depth: int) -> Columns:
+    if depth < _MOST_NESTING:
+        if hasattr(content, "iloc"):
+            return _of_pandas(content)
+        if isinstance(content, Mapping):
+            return _of_mapping(content, depth + 1)
+        if (frame := nw.from_native(content, pass_through=True)) is not content:
+            whole = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+            return [(cells.name, cells) for cells in whole.to_polars().get_columns()]
+        if _is_sequence(content):
+            if all(isinstance(entry, Mapping) for entry in content):
+                return _of_records(content)
+            if all(isinstance(entry, Real | None) for entry in content):
+                return [("score", content)]
+            if all(_is_sequence(entry) and len(entry) == len(content[0]) for entry in content):
+                return [("", column) for column in zip(*content, strict=True)]
+    raise FoldwiseError(
+        f"Cannot read this {type(content).__name__}. Give a path, a data frame, a fitted search, "
+        "a list of records or a dict of columns."
+    )
+
+
+def _check_lengths(columns: Columns, source: str) -> None:
+    if odd := [(name, len(values)) for name, values in columns if len(values) != len(columns[0][1])]:
+        raise FoldwiseError(
+            f"{source}: {odd[0][0]!r} has {odd[0][1]:,} values and {columns[0][0]!r} has {len(columns[0][1]):,}. "
+            "Give every entry one value for each of the same folds or rows."
+        )
+
+
+def table_of_object(content: Any, name: str, options: Options) -> SourceTable:
+    columns = _columns(content, 0)
+    check_columns(name, len(columns))
+    _check_lengths(columns, name)
+    frame = pl.DataFrame([_series(values).alias(str(at)) for at, (_, values) in enumerate(columns)])
+    facts = content.values() if isinstance(content, Mapping) else ()
+    title = " ".join(value for value in facts if isinstance(value, str))
+    heading = Heading([_text(name) or "" for name, _ in columns], title=title)
+    return tidy(frame, heading, np.arange(1, frame.height + 1, dtype=np.uint32), name, options)

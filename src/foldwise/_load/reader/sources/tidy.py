@@ -1,0 +1,225 @@
+"""From cells as people save them to columns of numbers and text."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError, listing, unknown
+from foldwise._core.types import Array
+from foldwise._load.limits import check_columns
+from foldwise._load.reader.options import Options
+from foldwise._load.reader.sources.heading import Heading
+from foldwise._load.reader.table import SourceTable, blanked, is_missing, reads_as_number
+
+_NO_NAME = re.compile(r"(unnamed: \d+(_level_\d+)?|\.\.\.\d+|__index_level_\d+__)?", re.IGNORECASE)
+_MEAN = r"mean|average|avg|moyenne|media|média|mittelwert|mittel"
+_SPREAD = r"std|sd|stdev|stddev|std\.? ?dev|standard deviation|total|sum"
+_OTHER = r"median|min|max|minimum|maximum|se|sem|standard error|var|variance|overall|all|pooled|oof|count|\d\d%"
+_SUMMARY_ROW = rf"(?i)^(cv |fold |grand )?({_MEAN}|{_SPREAD}|{_OTHER})\b"
+_FOLD_LABEL = r"(?i)^((fold|split|cv|run|rep|resample|iteration|trial|window)\D{0,5})?\d+(\.0)?(\D{1,8}\d+)?$"
+_GROUPED = {",": r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$", ".": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"}
+
+
+def _named(frame: pl.DataFrame, heading: Heading, lines: Array, source: str) -> SourceTable:
+    names, unnamed, kept = [], [], []
+    for position, (text, cells) in enumerate(zip(heading.names, frame.get_columns(), strict=True), 1):
+        name = " ".join(unicodedata.normalize("NFC", text).split())
+        if _NO_NAME.fullmatch(name):
+            if not cells.count() or (cells.dtype == pl.String and not cells.str.len_bytes().sum()):
+                continue
+            name = f"column {position}"
+            unnamed.append(name)
+        names.append(name)
+        kept.append(cells.alias(name))
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise FoldwiseError(f"{source} has two columns called {twice[0]!r}. Give each a name of its own.")
+    return SourceTable(source, pl.DataFrame(kept), lines, heading.title, tuple(unnamed))
+
+
+def _cleaned(cells: pl.Series) -> pl.Series:
+    """Text without spaces around it, and null for none."""
+    cells = cells.str.strip_chars().str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+    return blanked(cells, cells.is_in(["", "NA"]))
+
+
+def _plain_numbers(cells: pl.Series) -> pl.Series | None:
+    for kind in (pl.Int64, pl.Float64):
+        if (numbers := cells.cast(kind, strict=False)).null_count() == cells.null_count():
+            return numbers
+    return None
+
+
+def _prepared(cells: pl.Series) -> pl.Series:
+    """Numbers that are written plainly, and clean text. A long column of clean labels stays compact."""
+    if isinstance(cells.dtype, pl.Categorical | pl.Enum):
+        labels = cells.unique().drop_nulls().cast(pl.String)
+        odd = reads_as_number(labels) | labels.str.contains(_SUMMARY_ROW)
+        if len(cells) > 100_000 and _cleaned(labels).equals(labels) and not odd.any():
+            return cells
+        cells = cells.cast(pl.String)
+    if cells.dtype == pl.String:
+        numbers = _plain_numbers(cells)
+        return _cleaned(cells) if numbers is None else numbers
+    if cells.dtype in (pl.Null, pl.Decimal, pl.Float32):
+        return cells.cast(pl.Float64)
+    return cells
+
+
+def _averages_the_rest(table: SourceTable, row: int) -> bool:
+    for column in filter(table.holds_numbers, table.columns):
+        text = table[column].head(row + 1).cast(pl.String).str.replace(",", ".").str.extract(r"^([-+.\deE]+)")
+        values = text.cast(pl.Float64, strict=False).fill_nan(None)
+        rest = values.head(row).drop_nulls().to_numpy()
+        if values[row] is not None and len(rest) > 1 and np.isfinite(rest).all():
+            rounding = 10.0 ** -len(text[row].partition(".")[2])
+            if abs(rest.mean() - values[row]) <= max(rounding, 1e-6 * abs(values[row])) < np.ptp(rest):
+                return True
+    return False
+
+
+def _summary_rows(table: SourceTable, column: str) -> pl.Series:
+    """Among fold numbers any summary word marks one. Among names, "mean" may be a baseline model."""
+    cells = table[column]
+    marks = cells.str.contains(_SUMMARY_ROW).fill_null(False)
+    others = cells.filter(~marks).drop_nulls()
+    if not marks.any() or not len(others):
+        return marks & False
+    numbered = others.str.contains(_FOLD_LABEL).all() and others.str.replace_all(r"[\d.]", "").n_unique() == 1
+    at_end = (marks & cells.is_unique().fill_null(False)).cast(pl.Int8).cum_min(reverse=True).cast(pl.Boolean)
+    names_folds = re.search("fold|split|resample|window", column, re.IGNORECASE) or column in table.unnamed
+    if numbered or not at_end.any():
+        return marks if numbered and names_folds else at_end
+    first = at_end.arg_true()[0]
+    is_mean = re.fullmatch(f"(?i)({_MEAN})( ?[±(+/].*|[.:])?", cells[first])
+    is_spread = re.fullmatch(f"(?i)({_SPREAD})[.:]?", cells[first])
+    return at_end & bool(is_spread or (is_mean and _averages_the_rest(table, first)))
+
+
+def _without_asides(table: SourceTable) -> SourceTable:
+    """Without blank rows, repeated headers, summary rows and footnotes."""
+    frame = table.frame
+    if all(cells.has_nulls() for cells in frame.get_columns()):
+        table = table.where(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+    if frame.width > 1 and set(frame.dtypes) == {pl.String}:
+        named = [table[column] == column for column in table.columns if column not in table.unnamed]
+        table = table.where(~pl.select(pl.all_horizontal(named)).to_series().fill_null(False)) if named else table
+    while table.height > 1 and frame.width > 1 and _ends_in_footnote(table):
+        table = table.where(np.arange(table.height) < table.height - 1)
+    for column in table.columns:
+        if table[column].dtype == pl.String and (marks := _summary_rows(table, column)).any():
+            labels = listing(table[column].filter(marks).unique(maintain_order=True), 4)
+            table = table.where(~marks).remarking(f"Summary rows ({labels}) are left out.")
+    return table
+
+
+def _ends_in_footnote(table: SourceTable) -> bool:
+    """A lone piece of text, with a blank row somewhere between it and the last fuller row."""
+    filled = [cell for cell in table.frame.row(-1) if cell is not None]
+    if len(filled) != 1 or not isinstance(filled[0], str):
+        return False
+    tail = table.frame.tail(20).rows()
+    fuller = [back for back, row in enumerate(reversed(tail)) if sum(cell is not None for cell in row) > 1]
+    return bool(fuller) and bool(table.lines[-1] - table.lines[-1 - fuller[0]] > fuller[0])
+
+
+def _decimal_mark(frame: pl.DataFrame, written: dict[str, pl.Series]) -> str | None:
+    """The mark that the table shows beyond doubt; 1,234 shows none."""
+    for mark, other in (",.", ".,"):
+        for cells in written.values():
+            if (cells.str.contains(rf"[{mark}]\d*([eE][-+]?\d+)?$") & ~cells.str.contains(_GROUPED[mark])).any():
+                return mark
+            if cells.str.contains(rf"[{other}]\d{{3}}[{other}]").any():
+                return mark
+    floats = (cells for cells in frame.get_columns() if cells.dtype.is_float())
+    return "." if any(((cells % 1 > 0) & cells.is_finite()).any() for cells in floats) else None
+
+
+def _written_numbers(cells: pl.Series) -> pl.Series | None:
+    """The cells of a column of numbers, less any % sign; None for a column of text."""
+    text = blanked(cells, is_missing(cells)).str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
+    if text.drop_nulls().str.ends_with("%").all():
+        text = text.str.strip_suffix("%").str.strip_chars()
+    text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")  # as accountants write a minus
+    text = text.str.replace_all(r"(\d)[ '](\d{3})\b", "${1}${2}")
+    return text if _plain_numbers(text.str.replace_all("[.,]", "")) is not None else None
+
+
+def _parsed(text: pl.Series, mark: str | None) -> pl.Series | None:
+    if mark is not None:
+        other = "." if mark == "," else ","
+        if (text.str.contains(_GROUPED[other]) | ~text.str.contains(other, literal=True)).all():
+            text = text.str.replace_all(other, "", literal=True)
+        text = text.str.replace(mark, ".", literal=True)
+    return _plain_numbers(text)
+
+
+def _with_numbers(table: SourceTable, decimal: str | None) -> SourceTable:
+    texts = [cells for cells in table.frame.get_columns() if cells.dtype == pl.String]
+    written = {cells.name: text for cells in texts if (text := _written_numbers(cells)) is not None}
+    mark = decimal or _decimal_mark(table.frame, written)
+    columns = {cells.name: cells for cells in table.frame.get_columns()}
+    for name, text in written.items():
+        if (numbers := _parsed(text, mark)) is not None:
+            if columns[name].str.ends_with("%").any():  # the header's % sign is then spent too
+                plain = re.sub(r"\s*[(\[]?(in )?%[)\]]?", "", name)
+                numbers = (numbers / 100).alias(plain if plain and plain not in columns else name)
+            columns[name] = numbers
+    cleared = (cells.fill_nan(None) if cells.dtype.is_float() else cells for cells in columns.values())
+    return replace(table, frame=pl.DataFrame(list(cleared)))
+
+
+def tidy(frame: pl.DataFrame, heading: Heading, lines: Array, source: str, options: Options) -> SourceTable:
+    """`frame` holds the cells below `heading`, as text or with the types that their format gave them."""
+    check_columns(source, frame.width)
+    table = _named(frame, heading, lines, source)
+    if table.height:
+        # Where commas mark decimals, 1.234 may mean a thousand, so no number is taken as plain.
+        commas = options.decimal == "," or _has_decimal_commas(table.frame.head(1000))
+        columns = table.frame.get_columns()
+        prepared = [_cleaned(cells) if commas and cells.dtype == pl.String else _prepared(cells) for cells in columns]
+        table = _without_asides(replace(table, frame=pl.DataFrame(prepared)))
+    if not table.height:
+        raise FoldwiseError(f"{source} has no rows below its header. Check the step that wrote it.")
+    return _with_numbers(table, options.decimal)
+
+
+def _has_decimal_commas(top: pl.DataFrame) -> bool:
+    texts = [cells for cells in top.get_columns() if cells.dtype == pl.String]
+    return bool(texts) and bool(pl.concat(texts).str.contains(r"^[-+]?[\d.]*\d,\d+%?$").any())
+
+
+def choose_sheet(
+    titles: list[str], table_at: Callable[[int], SourceTable], source: str, options: Options
+) -> SourceTable:
+    """The sheet or Markdown table that the user names, or else the first with numbers."""
+    if options.sheet is not None:
+        numbered = {str(number): number - 1 for number in range(1, len(titles) + 1)}
+        positions = numbered | {title: position for position, title in enumerate(titles)}
+        if str(options.sheet) not in positions:
+            raise unknown("sheet", options.sheet, titles)
+        return table_at(positions[str(options.sheet)])
+    tables, errors = {}, []
+    for position in range(len(titles)):
+        try:
+            tables[position] = table_at(position)
+        except FoldwiseError as error:
+            errors.append(error)
+    if not tables:
+        raise errors[0] if errors else FoldwiseError(f"{source} holds no table. Check the step that wrote it.")
+    with_numbers = [
+        at for at, table in tables.items() if table.height > 1 and any(map(table.holds_numbers, table.columns))
+    ]
+    first, *others = with_numbers or list(tables)[:1]
+    if not others:
+        return tables[first]
+    message = (
+        f"{source} has several tables, and {titles[first]!r} was read. For {listing(repr(titles[at]) for at in others)}"
+        ", pass sheet= with its name or number."
+    )
+    return tables[first].noting(Diagnostic("assumed-sheet", message))

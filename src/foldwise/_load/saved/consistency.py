@@ -1,0 +1,66 @@
+"""Checking that the parts of a run from a file fit together, before any arithmetic trusts them."""
+
+from typing import get_args
+
+import numpy as np
+
+from foldwise._core.plan import UNUSED, Kind, Plan
+from foldwise._core.rows import PER_ROW, Rows
+from foldwise._core.run import Evidence, Run
+from foldwise._core.types import Array
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"its {what} do not fit the rest")
+
+
+def _are_codes(array: Array, count: int, least: int = 0) -> bool:
+    return array.dtype.kind in "iu" and array.size > 0 and bool(least <= array.min() and array.max() < count)
+
+
+def _check_plan(plan: Plan, rows: Rows | None) -> None:
+    per_draw = (plan.folds, plan.role, plan.repeat, plan.outer_fold, plan.half)
+    _require(plan.kind in get_args(Kind) and _are_codes(plan.folds, 10**8, least=1), "folds")
+    _require(all(array.shape == (plan.n_draws,) and _are_codes(array, 10**8, -1) for array in per_draw), "draws")
+    _require(plan.folds.sum() < 10**8 and (plan.blocks is None) == (rows is None), "splits")
+    for per_split in (plan.split_names, plan.stated_test_sizes):
+        _require(per_split is None or len(per_split) == plan.n_splits, "splits")
+    if plan.blocks is not None and rows is not None:
+        _require(plan.blocks.shape == (plan.n_draws, rows.count), "blocks")
+        _require(_are_codes(plan.blocks, 10**8, UNUSED) and (plan.blocks.max(axis=1) < plan.folds).all(), "blocks")
+        _require(all(_are_codes(order, rows.count) for order in plan.train_orders.values()), "training rows")
+
+
+def _check_rows(rows: Rows) -> None:
+    facts = (getattr(rows, name) for name in (*PER_ROW, "given_order"))
+    _require(all(fact is None or fact.shape == (rows.count,) for fact in facts), "rows")
+    _require(rows.groups is None or _are_codes(rows.groups, rows.count), "groups")
+    _require(rows.weights is None or (rows.weights.min() >= 0 and 0 < rows.weights.sum() < np.inf), "weights")
+    if rows.classes is not None:
+        _require(rows.y is not None and _are_codes(rows.y, len(rows.classes)), "classes")
+        _require(rows.positive in (None, *range(len(rows.classes))), "classes")
+
+
+def _check_evidence(evidence: Evidence, plan: Plan, n_classes: int) -> None:
+    _require(all(scores.shape == (plan.n_splits,) for scores in evidence.scores.values()), "fold scores")
+    _require(all(len(pair) == 2 and np.isfinite(pair).all() for pair in evidence.moments.values()), "means")
+    for kind, values in (
+        *evidence.responses.items(),
+        *(("loss", losses) for losses in evidence.losses.values()),
+    ):
+        by_class = kind in ("probability", "score") and n_classes > 2
+        _require(values.shape == ((plan.n_cells, n_classes) if by_class else (plan.n_cells,)), "predictions")
+        _require(_are_codes(values, n_classes) if kind == "label" else np.isfinite(values).all(), "predictions")
+        _require(kind != "probability" or (values.min() >= 0 and values.max() <= 1.02), "probabilities")
+
+
+def check_consistent(run: Run) -> Run:
+    """Raises ValueError, naming the part that is wrong."""
+    _require(run.evidence and run.metrics, "models and metrics")
+    _check_plan(run.plan, run.rows)
+    if run.rows is not None:
+        _check_rows(run.rows)
+    for evidence in run.evidence.values():
+        _check_evidence(evidence, run.plan, len(run.rows.classes or ()) if run.rows else 0)
+    return run

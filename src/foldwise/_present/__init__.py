@@ -1,0 +1,1 @@
+"""All wording about results: text, notebook HTML, figures, the report and exports."""

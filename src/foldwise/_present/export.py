@@ -1,0 +1,139 @@
+"""A result as CSV, Markdown, LaTeX, JSON or plain text, in which users' names stay text."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from foldwise._core.display import Text, TextTable, inert
+from foldwise._core.errors import FoldwiseError, listing, unknown
+from foldwise._core.files import replacing
+from foldwise._results.base import Result
+
+Format: TypeAlias = Literal["text", "json", "csv", "markdown", "latex"]
+
+_BY_SUFFIX: dict[str, Format] = {".csv": "csv", ".md": "markdown", ".tex": "latex", ".json": "json", ".txt": "text"}
+_FORMULA = re.compile(r"\s*[-+=@\uff0d\uff0b\uff1d\uff20]")  # the last four are their full-width forms
+
+
+def _csv_cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = inert(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _csv(result: Result) -> str:
+    records = result._records()
+    on_a_line = {code for record in records for code in record.get("diagnostics", "").split()}
+    of_the_whole = list(dict.fromkeys(item.code for item in result.diagnostics if item.code not in on_a_line))
+    columns = list(dict.fromkeys(key for record in records for key in record if key != "diagnostics"))
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow([*map(_csv_cell, columns), "diagnostics"])
+    for record in records:
+        codes = " ".join([*record.get("diagnostics", "").split(), *of_the_whole])
+        writer.writerow([*(_csv_cell(record.get(column)) for column in columns), codes])
+    return stream.getvalue().removesuffix("\n")
+
+
+# An underscore inside a word, as in roc_auc, is no markup.
+_MARKUP = re.compile(r"[\\`*\[\]{}|~$^]|(?<![^\W_])_|_(?![^\W_])")
+_OPENS_A_BLOCK = re.compile(r"^(\d*)([-+#=.):])")
+# Forges make mentions, links and emoji of these even when they are escaped. A zero-width space stops that.
+_LIVE = re.compile(r"(?<!\w)@|@(?![\d.]+(?![\w.-]))|#(?=\d)|:(?=//|[\w+-]+:)|www(?=\.)", re.IGNORECASE)
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def _markdown_text(text: str) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", inert(text).strip()).translate(_ENTITIES)
+    return _LIVE.sub(r"\g<0>&#8203;", escaped)
+
+
+def _markdown_block(block: Text | TextTable) -> str:
+    if isinstance(block, Text):
+        text = _OPENS_A_BLOCK.sub(r"\1\\\2", _markdown_text(block.text))
+        return {"answer": f"**{text}**", "doubt": f"> **!** {text}"}.get(block.role, text)
+    rule = [":--" if column < block.text_columns else "--:" for column in range(len(block.header))]
+    header, *rows = ([_markdown_text(cell) for cell in row] for row in (block.header, *block.rows))
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # they would be options of the line break before
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+    }
+)
+
+
+def _latex_text(text: str) -> str:
+    return re.sub(r"-(?=-)", "-{}", inert(text).translate(_LATEX))
+
+
+def _latex_block(block: Text | TextTable) -> str:
+    if isinstance(block, Text):
+        forms = {"answer": r"\textbf{%s}", "plain": "%s", "note": r"{\small %s}", "doubt": r"\textbf{!} %s"}
+        return r"\noindent " + forms[block.role] % _latex_text(block.text)
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(_latex_text, cells)) + r" \\"
+
+    sides = ("l" * block.text_columns).ljust(len(block.header), "r")
+    lines = [line(block.header), r"\hline", *map(line, block.rows)]
+    opening, closing = rf"\begin{{center}}\begin{{tabular}}{{{sides}}}", r"\end{tabular}\end{center}"
+    return "\n".join([opening, r"\hline", *lines, r"\hline", closing])
+
+
+_WRITERS: dict[str, Callable[[Result], str]] = {
+    "text": str,
+    "json": lambda result: json.dumps(result.to_dict(), indent=2, allow_nan=False),
+    "csv": _csv,
+    "markdown": lambda result: "\n\n".join(map(_markdown_block, result._blocks())),
+    "latex": lambda result: "\n\n".join(map(_latex_block, result._blocks())),
+}
+
+
+def format_of(path: str | os.PathLike[str]) -> Format:
+    if (suffix := Path(path).suffix.lower()) not in _BY_SUFFIX:
+        raise FoldwiseError(
+            f"Cannot tell a format from the file name {str(path)!r}. End it in one of {listing(_BY_SUFFIX)}, "
+            "or name one, as in format='csv' (on the command line, --format csv)."
+        )
+    return _BY_SUFFIX[suffix]
+
+
+def export(result: Result, path: str | os.PathLike[str] | None = None, *, format: Format | None = None) -> str:
+    """Return any result as text, and write it to `path` if one is given.
+
+    `format` defaults to that of the suffix (.csv, .md, .tex, .json, .txt), and without a path to Markdown.
+    CSV and JSON hold unrounded numbers; the others hold what the result prints. Each has the diagnostics.
+
+    >>> import foldwise as fw
+    >>> print(fw.export(fw.interval(fw.from_scores([8, 10, 9, 13, 10]))).splitlines()[0])
+    **model, loss (lower is better): 10.0, 95% interval 6.5 to 13.5**
+    """
+    if not isinstance(result, Result):
+        raise FoldwiseError(
+            f"Cannot export a {type(result).__name__}. Give a result, such as that of summarize(run); "
+            "to keep a run itself, use save."
+        )
+    format = format or ("markdown" if path is None else format_of(path))
+    if format not in _WRITERS:
+        raise unknown("format", format, _WRITERS)
+    text = _WRITERS[format](result) + "\n"
+    if path is not None:
+        with replacing(path) as stream:
+            stream.write(text.encode())
+    return text

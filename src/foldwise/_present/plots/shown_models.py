@@ -1,0 +1,73 @@
+"""Which models a figure shows, and in what order."""
+
+import math
+from collections.abc import Sized
+from dataclasses import dataclass
+from itertools import islice
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.metrics.base import Metric
+from foldwise._core.run import Run
+from foldwise._core.view import ModelView
+from foldwise._present.plots.style import short, short_names
+from foldwise._results.selection import Selection
+from foldwise._results.summary import Summary, SummaryRow
+
+
+def value_of(row: SummaryRow) -> float | None:
+    return row.interval.estimate if row.interval else row.pooled if row.mean is None else row.mean
+
+
+def best_first(summary: Summary, metric: Metric) -> list[SummaryRow]:
+    """Without a direction, the order of the run. A partial mean is never ranked, so it comes last."""
+
+    def rank(row: SummaryRow) -> float:
+        value = value_of(row)
+        if value is None or row.partial:
+            return math.inf
+        return 0 if metric.higher_is_better is None else -value if metric.higher_is_better else value
+
+    return sorted((row for row in summary.rows if row.metric == metric.name), key=rank)
+
+
+@dataclass(frozen=True)
+class ShownModels:
+    """The models of a figure that is drawn from their rows, the most important first."""
+
+    run: Run
+    metric: Metric
+    models: tuple[str, ...]
+    level: float
+
+    @classmethod
+    def of_summary(cls, summary: Summary) -> "ShownModels":
+        metric = summary._metrics[0]
+        return cls(summary._run, metric, tuple(row.model for row in best_first(summary, metric)), summary.level)
+
+    @classmethod
+    def of_selection(cls, selection: Selection) -> "ShownModels":
+        models = tuple(item.model for item in selection.candidates)
+        return cls(selection._run, selection._metric, models, selection.level)
+
+    def predictions(self, metric: Metric, most: int, need: str) -> list[ModelView]:
+        """The first models whose predictions give `metric`."""
+        rows = self.run.rows
+        views = (ModelView(self.run.main, metric, model) for model in self.models if rows and rows.classes)
+        if not (usable := list(islice((view for view in views if view.sample is not None), most))):
+            raise FoldwiseError(f"{need}, and this run has none. Use evaluate or from_predictions with a classifier.")
+        return usable
+
+    def names(self, most: int) -> dict[str, str]:
+        return short_names(self.models, most)
+
+    def share(self, shown: Sized) -> str:
+        """For a title, where some models are left out."""
+        return "" if len(shown) == len(self.models) else f" ({len(shown)} of {len(self.models):,} models)"
+
+
+def class_in_words(run: Run) -> str:
+    rows = run.rows
+    assert rows is not None and rows.classes is not None
+    return (
+        "each class against the rest" if rows.positive is None else f"class {short(str(rows.classes[rows.positive]))}"
+    )

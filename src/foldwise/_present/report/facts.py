@@ -1,0 +1,71 @@
+"""The design of a run and the software behind it, as names and values."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from foldwise._core.display import number
+from foldwise._core.errors import listing
+from foldwise._core.provenance import provenance
+from foldwise._core.run import Run
+from foldwise._present.report.findings import BOOTSTRAP_SEED, Findings
+
+Facts = Iterator[tuple[str, str]]
+
+
+def unit_of(run: Run) -> str | None:
+    """What the intervals take as independent, where the run says."""
+    if run.is_timed:
+        return "time"
+    return None if run.rows is None else "row" if run.rows.groups is None else "group"
+
+
+def class_counts(run: Run) -> list[str]:
+    rows = run.rows
+    if rows is None or rows.classes is None or rows.y is None:
+        return []
+    counts = zip(rows.classes, rows.class_counts.tolist(), strict=True)
+    return [f"{count:,} ({count / rows.count:.1%}) of class {label}" for label, count in counts]
+
+
+def design_facts(findings: Findings) -> Facts:
+    run, design = findings.run, findings.summary.design
+    origins = {"random": "at random", "stratified": "at random within classes", "ordered": "in order"}
+    units = {"row": "the row", "group": "the group", "time": "none: the rows are in time order"}
+    if "understood" in run.provenance:
+        yield "The file was read as", str(run.provenance["understood"])
+    yield "Splits", run.plan.describe()
+    yield "Splits were drawn", origins.get(run.plan.origin, "not recorded")
+    yield "Rows", "not recorded" if design.rows is None else f"{design.rows:,}"
+    if design.groups is not None:
+        yield "Groups", f"{design.groups:,}"
+    if counts := class_counts(run):
+        yield "Classes", listing(counts)
+    if run.rows is not None and run.rows.classes is not None and run.rows.positive is not None:
+        yield "Positive class", str(run.rows.classes[run.rows.positive])
+    yield "Independent unit", units.get(unit_of(run) or "", "not recorded")
+    if run.rows is not None and design.weighted:
+        yield "Weights", "exposure" if run.rows.by_exposure else "sample weights"
+    if design.train_size is not None:
+        yield "Training rows per fit", f"{number(design.train_size)} on average"
+    for model, reason in run.failures.items():
+        yield "Left out", f"{model}: {reason}"
+
+
+def versions_in_words(made: Mapping[str, Any]) -> str:
+    """A saved run may hold any JSON here."""
+    versions = made.get("versions")
+    return listing(f"{name} {number}" for name, number in versions.items()) if isinstance(versions, dict) else ""
+
+
+def software_facts(findings: Findings) -> Facts:
+    run = findings.run
+    parts = run.provenance.get("parts")
+    for made in parts if isinstance(parts, list) else [run.provenance]:
+        if isinstance(made, Mapping):
+            yield "Run made by", f"{made.get('source', 'not recorded')} ({versions_in_words(made) or 'no versions'})"
+            yield "Seed of the run", str(made.get("random_state", "not recorded"))
+    if run.plan.blocks is not None and run.plan.kind != "unknown_folds":
+        yield "Fingerprint of the splits", run.plan.fingerprint[:16]
+    if findings.selection is not None and findings.selection.corrected_estimate is not None:
+        yield "Seed of the bootstraps", str(BOOTSTRAP_SEED)
+    yield "Report made with", versions_in_words(provenance("report", "matplotlib"))

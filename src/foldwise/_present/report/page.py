@@ -1,0 +1,69 @@
+"""The report: one HTML file that needs no network and runs no script."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from foldwise._core.display import counted, inert
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.files import check_writable, replacing
+from foldwise._core.run import Run
+from foldwise._present.report import TITLE
+from foldwise._present.report.checks import outcomes
+from foldwise._present.report.facts import design_facts, software_facts
+from foldwise._present.report.findings import Findings, find_out
+from foldwise._present.report.paragraph import paragraph_of
+from foldwise._present.report.sections import answer, sections
+
+_PAGES = Environment(
+    loader=PackageLoader("foldwise._present.report", ""),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=lambda value: inert(value) if type(value) is str else value,  # markup is a subclass
+    trim_blocks=True,
+)
+
+
+def _page(findings: Findings, title: str) -> str:
+    return _PAGES.get_template("report.html").render(
+        title=title,
+        subtitle=f"{counted(len(findings.run.models), 'model')}; {findings.run.describe()}",
+        answer=answer(findings),
+        sections=sections(findings),
+        design=design_facts(findings),
+        checks=outcomes(findings),
+        paragraph=re.split(r"(\[AUTHOR: .*?\])", paragraph_of(findings)),
+        software=software_facts(findings),
+    )
+
+
+def report(
+    run: Run,
+    path: str | os.PathLike[str],
+    *,
+    metric: Any = None,
+    method: str = "auto",
+    level: float = 0.95,
+    by: Any = None,
+    margin: float | None = None,
+    title: str = TITLE,
+    **options: Any,
+) -> None:
+    """Write one HTML page: the answer, tables, figures, design, checks, a methods paragraph and versions.
+
+    `metric`, `method`, `level`, `by` and `options` are those of `summarize`, and `margin` that of `compare`.
+    Models are compared on the first metric. The page shows what the evidence allows, and says what it does not.
+    """
+    check_writable(path)
+    if Path(path).suffix.lower() in (".pdf", ".docx", ".md", ".tex"):
+        raise FoldwiseError(
+            f"A report is HTML, so {str(path)!r} would not open. End the name in .html, and print the page for a PDF. "
+            "For a table in Markdown or LaTeX, use export."
+        )
+    findings = find_out(run, metric=metric, method=method, level=level, by=by, margin=margin, options=options)
+    page = _page(findings, title)
+    with replacing(path) as stream:
+        stream.write(page.encode())

@@ -1,0 +1,231 @@
+"""A methods paragraph. It claims only what the run records, and marks what only the author knows."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.metadata import version
+from typing import Any
+
+from foldwise._core.display import counted, inert, percent
+from foldwise._core.errors import listing
+from foldwise._core.plan import KFOLD_KINDS
+from foldwise._core.run import Run
+from foldwise._inference.choose import options_of
+from foldwise._inference.methods import METHODS
+from foldwise._present.report.facts import class_counts, unit_of, versions_in_words
+from foldwise._present.report.findings import MOST_COMPARED, Findings, find_out
+from foldwise._results.interval import Estimate
+
+Sentences = Iterator[str]
+
+_METHODS_IN_WORDS = {
+    "covariance": "the variance between units plus an estimate of the covariance due to shared training data",
+    "inflated": "the variance between units, inflated by a fixed factor for the shared training data",
+    "thorough": "the variance and covariance between units, widened along the learning curve to the full sample",
+    "blocks": "the variance between up to ten consecutive stretches of time, inflated by a fixed factor",
+    "corrected_t": "the corrected resampled t statistic",
+    "bayesian_t": "the Bayesian correlated t posterior",
+    "repeated_t": "a t statistic from the variance of the fold scores within and between repeats",
+    "hoeffding": "a finite-sample bound for bounded losses",
+    "bernstein": "an empirical Bernstein bound for bounded losses",
+    "naive_t": "the standard deviation of the fold scores",
+    "wald": "the normal approximation to the mean out-of-fold loss",
+    "holdout": "the normal approximation on the test set",
+    "conservative_z": "the conservative Z statistic",
+    "nested": "nested cross-validation",
+    "5x2_t": "the 5x2 cross-validated t test",
+    "5x2_f": "the combined 5x2 cross-validated F test",
+    "hac": "a heteroskedasticity and autocorrelation consistent variance",
+    "diebold_mariano": "the Diebold-Mariano statistic with a small-sample correction",
+}
+_TARGETS_IN_WORDS = {
+    "refit": "the performance of a model refitted on all the data",
+    "fold_models": "the mean performance of the models fitted during validation, not that of a final refit",
+    "procedure": "the expected performance over training sets of this size, not that of any one fitted model",
+}
+
+
+def _joined(items: Iterable[object]) -> str:
+    *firsts, last = map(str, items)
+    return f"{listing(firsts)} and {last}" if 0 < len(firsts) < 20 else listing([*firsts, last])
+
+
+def _gap(request: str) -> str:
+    return f"[AUTHOR: {request}]"
+
+
+def _leaves_one_out(run: Run) -> bool:
+    return run.rows is not None and bool(run.plan.folds.max() == run.rows.count)
+
+
+def _scheme(run: Run) -> str:
+    plan = run.main.plan
+    again = f" repeated {plan.n_repeats} times" if plan.n_repeats > 1 else ""
+    if plan.kind in KFOLD_KINDS:
+        fewest, most = plan.folds.min(), plan.folds.max()
+        size = "leave-one-out" if _leaves_one_out(run) else f"{most}-fold"
+        more = ", with further 5-fold runs for the learning curve" if run.plan.kind == "thorough" else ""
+        size = size if fewest == most else f"{fewest}- to {most}-fold"
+        return f"{'nested ' if plan.kind == 'nested' else ''}{size} cross-validation{again}{more}"
+    if plan.kind == "forward":
+        return f"forward validation over {counted(plan.n_splits, 'consecutive test window')}"
+    if plan.kind in ("unknown_folds", "repeat_means"):
+        return f"resampling{again} {_gap('state the scheme and the number of folds, which the results do not record')}"
+    share = plan.stated_test_fraction
+    if share is None and plan.test_sizes is not None and run.rows is not None:
+        share = float(plan.test_sizes.mean()) / run.rows.count
+    return run.plan.describe() + ("" if share is None else f", testing on {share:.0%} of the data")
+
+
+def _sample(findings: Findings) -> Sentences:
+    run, design = findings.run, findings.summary.design
+    names = f" ({_joined(run.models)})" if run.models != ("model",) and len(run.models) <= MOST_COMPARED else ""
+    yield f"We assessed {counted(len(run.models), 'prediction model')}{names} by {_scheme(run)}."
+    if design.rows is None:
+        yield _gap("only scores were recorded, so confirm this design, and give the numbers of observations and events")
+    else:
+        groups = "" if design.groups is None else f" in {counted(design.groups, 'group')}"
+        classes = f": {_joined(counts)}" if (counts := class_counts(run)) else ""
+        yield f"The data comprised {counted(design.rows, 'observation')}{groups}{classes}."
+        if run.provenance.get("source") == "read":
+            yield _gap("confirm this design, which was inferred from a file of results")
+    if run.rows is not None and run.rows.classes is not None and run.rows.positive is not None:
+        yield f"Class {run.rows.classes[run.rows.positive]} was the event."
+    yield _gap("describe the source of the data, the outcome, the predictors and the handling of missing values")
+    yield {
+        "row": f"Observations were treated as independent. {_gap('confirm that no subject gave more than one')}",
+        "group": f"The group was the independent unit. {_gap('say what a group is, such as a patient or a centre')}",
+        "time": "Observations were treated as ordered in time.",
+        None: _gap("state the independent unit, and whether all of its observations were kept in one fold"),
+    }[unit_of(run)]
+
+
+def _splits(findings: Findings) -> Sentences:
+    run, plan = findings.run, findings.run.plan
+    codes = {item.code for item in findings.diagnostics}
+    is_recorded = plan.blocks is not None and plan.kind != "unknown_folds"
+    is_forced = plan.kind == "forward" or _leaves_one_out(run)
+    if plan.origin in ("random", "stratified") and not is_forced:
+        strata = ", stratified by class" if plan.origin == "stratified" else ""
+        yield f"The splits were drawn at random{strata}."
+    elif not is_forced:
+        yield _gap("state how the splits were drawn")
+    elif plan.kind == "forward" and plan.train_sizes is None:
+        yield _gap("confirm that each window's model was trained on earlier observations alone")
+    if is_recorded and findings.summary.design.groups is not None:
+        spans = "groups-span-folds" in codes
+        yield f"{'Some groups' if spans else 'No group'} had observations on both sides of a split."
+    if len(run.models) > 1:
+        is_sure = is_recorded and "pairing-assumed" not in codes
+        yield "All models shared the same splits." if is_sure else _gap("confirm that all models shared the splits")
+    yield _gap(
+        "describe each model, and state whether preprocessing, predictor selection and tuning were repeated "
+        "within each training set"
+    )
+    if run.failures:
+        yield f"Left out because a fit failed: {listing(run.failures)}."
+
+
+def _measures(findings: Findings) -> Sentences:
+    main, *others = findings.summary._metrics
+    more = f"; we also report {_joined(metric.label for metric in others)}" if others else ""
+    yield f"Performance on held-out data was measured by {main.describe()}{more}."
+    if not main.built_in:
+        yield _gap(f"define {main.label}")
+    if findings.run.rows is not None and findings.summary.design.weighted:
+        yield f"Scores were weighted by {'exposure' if findings.run.rows.by_exposure else 'sample weights'}."
+    if findings.run.plan.kind in KFOLD_KINDS and any(item._metric.per_fold for item in findings.intervals):
+        yield "The AUC was computed within each fold and then averaged."
+
+
+def _method(estimate: Estimate, options: Mapping[str, Any]) -> Sentences:
+    """The method in words with its source, its target and its limits."""
+    method, run = METHODS[estimate.method], estimate._run
+    source = method.source.removeprefix("foldwise").removeprefix(", after ")
+    cited = f", following {source}" if re.search(r"\d{4}", source) else ""
+    settings = "".join(f", {name}={value}" for name, value in options.items() if name in options_of(method))
+    yield f"{_METHODS_IN_WORDS.get(method.id, 'a method of foldwise')} (foldwise method {method.id}{settings}){cited}."
+    fresh = {"time": "later observations", "group": "new groups"}.get(unit_of(run) or "", "new observations")
+    yield f"They refer to {_TARGETS_IN_WORDS[estimate.target]}, on {fresh} from the same population."
+    yield f"This method {'is a heuristic' if method.heuristic else 'has limits'}: {method.caveat}."
+
+
+def _intervals(findings: Findings) -> Sentences:
+    by_method = {interval.method: interval for interval in findings.intervals}
+    if not by_method:
+        yield "The recorded results allowed no confidence interval, so the scores are descriptive."
+    for name, interval in by_method.items():
+        labels = dict.fromkeys(item._metric.label for item in findings.intervals if item.method == name)
+        scope = f" for {_joined(labels)}" if len(by_method) > 1 else ""
+        kind = "credible" if name == "bayesian_t" else "confidence"
+        yield f"Two-sided {percent(interval.level)} {kind} intervals{scope} were based on"
+        yield from _method(interval, findings.options)
+    if findings.summary.subgroups:
+        labels = dict.fromkeys(row.subgroup for row in findings.summary.subgroups)
+        yield (
+            f"The same held-out predictions were also scored within {counted(len(labels), 'subgroup')} "
+            f"({listing(labels, 8)}), without adjustment for multiplicity."
+        )
+        yield _gap("state whether the subgroups were chosen in advance")
+
+
+def _comparisons(findings: Findings) -> Sentences:
+    if findings.pairs is not None:
+        first = findings.pairs[0]
+        yield f"Models were compared by their paired differences in {findings.metric.label}, with intervals and tests"
+        if any((item.method, item.metric) == (first.method, first.metric) for item in findings.intervals):
+            yield "by the same method."
+        else:
+            yield "based on"
+            yield from _method(first, findings.options)
+        if len(findings.pairs) > 1:
+            yield f"P-values, but not intervals, were adjusted for the {len(findings.pairs)} pairs (Holm 1979)."
+        if first.margin:
+            yield f"Two models were called equivalent if the whole interval lay within ±{first.margin:g}."
+            yield _gap("justify this margin, and state whether it was set in advance")
+    if (selection := findings.selection) is not None and findings.has_set:
+        how = {"bootstrap": "a multiplier bootstrap (after Lei 2020)", "holm": "Holm's adjustment over all pairs"}
+        yield (
+            f"A {percent(selection.level)} confidence set of the models that could be the best was formed from the "
+            f"paired differences (foldwise method {selection.method}) by {how[selection.adjustment]}."
+        )
+        if selection.corrected_estimate is not None:
+            yield "The best score was corrected for selection by a bootstrap (after Tsamardinos et al. 2018)."
+        yield _gap("confirm that these models were fixed before any score was seen, and that none was left out")
+
+
+def _software(findings: Findings) -> Sentences:
+    made = findings.run.provenance
+    if codes := dict.fromkeys(item.code for item in findings.diagnostics):
+        yield f"The software's checks raised: {listing(codes)}. {_gap('say how each was dealt with')}"
+    if "random_state" in made:
+        yield f"Models were fitted with {versions_in_words(made)} (seed {made['random_state']}, where none was set)."
+    else:
+        yield _gap("name the software that fitted the models")
+    yield f"The analysis used foldwise {version('foldwise')}."
+
+
+def paragraph_of(findings: Findings) -> str:
+    parts = (_sample, _splits, _measures, _intervals, _comparisons, _software)
+    return inert(" ".join(sentence for part in parts for sentence in part(findings)))
+
+
+def methods_paragraph(
+    run: Run,
+    *,
+    metric: Any = None,
+    method: str = "auto",
+    level: float = 0.95,
+    by: Any = None,
+    margin: float | None = None,
+    **options: Any,
+) -> str:
+    """The methods of the analysis that `report` makes with the same arguments, as a paragraph for a paper.
+
+    It states the design, the counts, the metrics, and the interval method with its source, target and limits.
+    What the run does not record is left as a gap, marked [AUTHOR: ...].
+
+    >>> import foldwise as fw
+    >>> fw.methods_paragraph(fw.from_scores([8, 10, 9, 13, 10]))[:58]
+    'We assessed 1 prediction model by 5-fold cross-validation.'
+    """
+    return paragraph_of(find_out(run, metric=metric, method=method, level=level, by=by, margin=margin, options=options))

@@ -1,8 +1,0 @@
-"""Type aliases shared by every layer."""
-
-from typing import Any, Literal, TypeAlias
-
-from numpy.typing import NDArray
-
-Array: TypeAlias = NDArray[Any]
-Target: TypeAlias = Literal["refit", "fold_models", "procedure"]

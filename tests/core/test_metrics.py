@@ -1,0 +1,149 @@
+"""Every built-in metric against scikit-learn or its definition, and its influence against a numerical derivative."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import optimize, special
+from sklearn import metrics as sk
+from support import close, codes, refused
+
+import foldwise as fw
+from foldwise._core.metrics.table import METRICS
+from foldwise._core.view import ModelView
+
+RNG = np.random.default_rng(0)
+N = 80
+WEIGHTS = RNG.lognormal(size=N)
+AMOUNTS = RNG.gamma(3, size=N)
+GUESSES = AMOUNTS * RNG.lognormal(0, 0.4, N)
+TWO, THREE = np.arange(N) % 2, np.arange(N) % 3
+RISKS = np.round(special.expit(2 * TWO - 1 + RNG.normal(size=N)), 2).clip(0.01, 0.99)  # with ties
+SHARES = special.softmax(np.eye(3)[THREE] + RNG.normal(size=(N, 3)), axis=1)
+
+
+def logistic_fit(y, risks, sample_weight, slope):
+    def loss(b):
+        eta = b[0] + (b[1] if slope else 1) * special.logit(risks)
+        return sample_weight @ (np.logaddexp(0, eta) - y * eta)
+
+    return optimize.minimize(loss, [0, 1], method="Nelder-Mead", options={"xatol": 1e-10, "fatol": 1e-14}).x[slope]
+
+
+def of_labels(function, **options):
+    return lambda y, p, **weights: function(y, p > 0.5 if p.ndim == 1 else p.argmax(axis=1), **options, **weights)
+
+
+REFERENCES = {
+    "mse": sk.mean_squared_error,
+    "rmse": sk.root_mean_squared_error,
+    "mae": sk.mean_absolute_error,
+    "r2": sk.r2_score,
+    "poisson_deviance": sk.mean_poisson_deviance,
+    "gamma_deviance": sk.mean_gamma_deviance,
+    "binomial_deviance": lambda *data, **weights: 2 * sk.log_loss(*data, **weights),
+    "accuracy": of_labels(sk.accuracy_score),
+    "error_rate": of_labels(sk.zero_one_loss),
+    "log_loss": sk.log_loss,
+    "brier": sk.brier_score_loss,
+    "roc_auc": partial(sk.roc_auc_score, multi_class="ovr"),
+    "average_precision": sk.average_precision_score,
+    "precision": of_labels(sk.precision_score),
+    "recall": of_labels(sk.recall_score),
+    "sensitivity": of_labels(sk.recall_score),
+    "specificity": of_labels(sk.recall_score, pos_label=0),
+    "f1": of_labels(sk.f1_score),
+    "balanced_accuracy": of_labels(sk.balanced_accuracy_score),
+    "mcc": of_labels(sk.matthews_corrcoef),
+    "precision_macro": of_labels(sk.precision_score, average="macro"),
+    "recall_macro": of_labels(sk.recall_score, average="macro"),
+    "f1_macro": of_labels(sk.f1_score, average="macro"),
+    "calibration_slope": partial(logistic_fit, slope=1),
+    "calibration_intercept": partial(logistic_fit, slope=0),
+}
+
+
+def pooled(run, metric):
+    return fw.summarize(run, metric=metric)["model"].pooled
+
+
+def data_for(name, several=False):
+    return (AMOUNTS, GUESSES) if METRICS[name].needs == "value" else (THREE, SHARES) if several else (TWO, RISKS)
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_weighted_value(name):
+    y, predicted = data_for(name)
+    run = fw.from_predictions(y, predicted, sample_weight=WEIGHTS)
+    tolerance = 1e-6 if "calibration" in name else 1e-12
+    assert pooled(run, name) == close(REFERENCES[name](y, predicted, sample_weight=WEIGHTS), tolerance)
+
+
+@pytest.mark.parametrize("name", ["accuracy", "log_loss", "roc_auc", "average_precision", "mcc", "f1", "precision"])
+def test_several_classes(name):
+    reference = REFERENCES.get(f"{name}_macro", REFERENCES[name])
+    run = fw.from_predictions(THREE, SHARES, sample_weight=WEIGHTS)
+    assert pooled(run, name) == close(reference(THREE, SHARES, sample_weight=WEIGHTS))
+
+
+def test_brier_of_several_classes_sums_over_them():
+    expected = ((SHARES - np.eye(3)[THREE]) ** 2).sum(axis=1).mean()
+    assert pooled(fw.from_predictions(THREE, SHARES), "brier") == close(expected)
+
+
+@pytest.mark.parametrize("several", [False, True])
+@pytest.mark.parametrize("name", [name for name, metric in METRICS.items() if metric.influence])
+def test_influence_is_the_derivative_in_the_log_weight(name, several):
+    metric, options = METRICS[name], {"pos_label": 1} if "calibration" in name else {}
+    run = fw.from_predictions(*data_for(name, several), sample_weight=WEIGHTS, **options)
+    sample = ModelView(run, metric, "model").sample
+
+    def nudged(row, step):
+        return metric.influence(replace(sample, weights=WEIGHTS * np.exp(step * (np.arange(N) == row))))[0]
+
+    derivatives = [(nudged(row, 1e-5) - nudged(row, -1e-5)) / 2e-5 for row in range(0, N, 7)]
+    assert (sample.shares * metric.influence(sample)[1])[::7] == close(derivatives, 1e-8)
+
+
+def test_the_positive_label_can_be_chosen():
+    y, called = np.array(["ill", "well"])[TWO], np.where(RISKS > 0.5, "well", "ill")
+    assert pooled(fw.from_predictions(y, called), "f1") == close(sk.f1_score(y, called, pos_label="well"))
+    assert pooled(fw.from_predictions(y, called, pos_label="ill"), "f1") == close(
+        sk.f1_score(y, called, pos_label="ill")
+    )
+    assert pooled(fw.from_predictions(y, 1 - RISKS, pos_label="ill"), "roc_auc") == close(sk.roc_auc_score(TWO, RISKS))
+    one_class = pooled(fw.from_predictions(THREE, SHARES, pos_label=2), "roc_auc")
+    assert one_class == close(sk.roc_auc_score(THREE == 2, SHARES[:, 2]))
+
+
+def test_metrics_with_a_setting():
+    run = fw.from_predictions(TWO, RISKS)
+    assert pooled(run, fw.metrics.recall(threshold=0.3)) == close(sk.recall_score(TWO, RISKS >= 0.3))
+    assert pooled(run, "specificity@0.3") == close(sk.recall_score(TWO, RISKS >= 0.3, pos_label=0))
+    assert "assumed-threshold" in codes(fw.interval(run, metric="recall"))
+    quantile = pooled(fw.from_predictions(AMOUNTS, GUESSES), fw.metrics.pinball(0.9))
+    assert quantile == close(sk.mean_pinball_loss(AMOUNTS, GUESSES, alpha=0.9))
+
+
+def test_a_users_loss_sees_the_users_labels_and_is_held_to_its_range():
+    y, called = np.array(["ill", "well"])[TWO], np.where(RISKS > 0.5, "well", "ill")
+
+    def cost(y, called):
+        return (y != called) * np.where(y == "ill", 5, 1)
+
+    assert pooled(fw.from_predictions(y, called), fw.metrics.loss(cost, range=(0, 5))) == close(cost(y, called).mean())
+    with refused("between 0 and 1"):
+        fw.from_predictions(y, called, metric=fw.metrics.loss(cost, range=(0, 1)))
+    with refused("one loss per row"):
+        fw.from_predictions(AMOUNTS, GUESSES, metric=sk.mean_squared_error)
+
+
+def test_a_deviance_refuses_predictions_outside_its_domain():
+    with refused("Model 'model'.*above zero.*log link"):
+        fw.interval(fw.from_predictions(AMOUNTS, GUESSES - 2, metric="poisson_deviance"))
+
+
+def test_a_class_that_is_never_predicted_leaves_precision_undefined():
+    with refused("undefined"):
+        fw.interval(fw.from_predictions(TWO, np.zeros(N, int), metric="precision"))
