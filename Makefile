@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RELEASE ?= HEAD
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lint docs bench coverage browser
+.PHONY: demo test lint docs bench coverage browser record-release
 
 demo: .venv/installed
 	$(BIN)/foldwise evaluate --example diabetes
@@ -30,6 +31,12 @@ coverage: .venv/installed-dev
 browser: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet playwright
 	$(BIN)/python benchmarks/report_in_browser.py
+
+# Stores what the commit RELEASE gives in tests/data/releases/, where the tests hold every later commit to it.
+record-release: .venv/installed-dev
+	rm -rf build/release && mkdir -p build/release
+	git archive $(RELEASE) src docs | tar -x -C build/release
+	$(ONE_THREAD) PYTHONPATH=build/release/src:tests $(BIN)/python -m promises.record $$(git rev-parse --short=7 '$(RELEASE)^{commit}')
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,67 @@
+"""What users stored with a release opens, whole, in every later one."""
+
+import shutil
+import tomllib
+
+import pytest
+from promises import crash
+from promises.answers import RELEASES, ask, keys_of, lost, recorded
+
+import foldwise as fw
+
+ANSWERS = recorded("answers.json")
+CHECKPOINTS = recorded("checkpoint.json")
+CORRECTIONS = tomllib.loads((RELEASES / "corrections.toml").read_text(encoding="utf-8")).get("correction", [])
+
+
+def losses(release, name, answers, run):
+    corrected = {item["question"] for item in CORRECTIONS if (item["release"], item["run"]) == (release, name)}
+    found = []
+    for question, then in answers.items():
+        now = ask(question, run)
+        if question not in corrected:
+            found += lost(then, now, question)
+        elif lost(then, now):
+            found += [line for line in lost(keys_of(then), keys_of(now), question) if "/diagnostics/" not in line]
+        else:
+            found.append(f"{question} is marked as corrected, but gives the recorded answer")
+    return found
+
+
+@pytest.mark.parametrize(("release", "name"), [(release, name) for release in ANSWERS for name in ANSWERS[release]])
+def test_a_saved_run_gives_its_recorded_answers_also_when_saved_again(release, name, tmp_path):
+    run = fw.read(RELEASES / release / "runs" / f"{name}.foldwise")
+    assert losses(release, name, ANSWERS[release][name], run) == []
+    fw.save(run, tmp_path / "again.foldwise")
+    assert losses(release, name, ANSWERS[release][name], fw.read(tmp_path / "again.foldwise")) == []
+
+
+@pytest.mark.parametrize("release", CHECKPOINTS)
+def test_a_half_finished_checkpoint_resumes_without_refitting(release, tmp_path):
+    folder = shutil.copytree(RELEASES / release / "checkpoint", tmp_path / "checkpoint")
+    for fits_left in (CHECKPOINTS[release]["fits left"], 0):
+        run, fits = crash.evaluate(folder)
+        assert fits == fits_left
+        assert losses(release, "checkpoint", CHECKPOINTS[release]["answers"], run) == []
+
+
+def test_every_release_has_its_whole_record():
+    releases = {folder.name for folder in RELEASES.iterdir() if folder.is_dir()}
+    assert "f7a66cb" in releases
+    assert releases == set(ANSWERS) == set(CHECKPOINTS) == set(recorded("interface.json"))
+
+
+def test_each_correction_names_a_recorded_answer_and_its_reason():
+    for item in CORRECTIONS:
+        runs = ANSWERS[item["release"]] | {"checkpoint": CHECKPOINTS[item["release"]]["answers"]}
+        assert item["question"] in runs[item["run"]]
+        assert item["reason"].strip()
+
+
+@pytest.mark.parametrize(
+    "now",
+    [{}, {"a": None}, {"a": [0.5]}, {"a": [0.5000001, 1]}, {"a": [None, 1]}, {"a": [0.5, True]}, {"a": [0.5, 1.0]}],
+)
+def test_a_changed_key_length_number_or_type_counts_as_lost(now):
+    assert lost({"a": [0.5, 1]}, {"a": [0.5 + 1e-15, 1], "later": 2}) == []
+    assert len(lost({"a": [0.5, 1]}, now)) == 1
