@@ -15,6 +15,7 @@ from scipy import special
 
 import foldwise as fw
 from foldwise._core.rows import Rows
+from foldwise._core.targets.classes import Classes
 from foldwise._lab.learners import Logistic
 from foldwise._lab.populations import Population, even
 from foldwise._lab.replicates import Replicates
@@ -30,7 +31,7 @@ class LogisticModel(Population):
     def sample(self, rng):
         X = rng.standard_normal((self.n_rows, FEATURES))
         y = (rng.random(self.n_rows) < special.expit(X @ self.effects)).astype(np.int8)
-        return X, Rows(count=self.n_rows, y=y, classes=(0, 1), positive=1)
+        return X, Rows(count=self.n_rows, y=y, target=Classes((0, 1), 1))
 
     def _exact(self, slopes, intercepts, metric):
         """Given the first feature, a rule's score is normal; that feature is integrated on a grid."""

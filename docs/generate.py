@@ -15,7 +15,7 @@ from foldwise._inference.choose import options_of
 from foldwise._inference.methods import METHODS
 
 PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
-EVIDENCE = {"scores": "fold scores", "rows": "row values", "losses": "row losses"}
+EVIDENCE = {"scores": "fold scores", "every score": "fold scores", "rows": "row values", "losses": "row losses"}
 RESPONSES = {"value": "numbers", "label": "labels", "probability": "probabilities", "score": "any score"}
 
 

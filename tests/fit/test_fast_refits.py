@@ -56,7 +56,7 @@ def assert_same(run, reference, tolerance):
 def both_ways(model, X, y, tolerance=None, cv=3, **options):
     """The fast run, once it is shown to equal the general one."""
     run, general = (fw.evaluate(model, X, y, cv=cv, fast=fast, **options) for fast in (True, False))
-    assert_same(run, general, (1e-6 if run.rows.classes else 1e-8) if tolerance is None else tolerance)
+    assert_same(run, general, (1e-6 if run.target.classes else 1e-8) if tolerance is None else tolerance)
     return run
 
 

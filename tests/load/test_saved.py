@@ -10,7 +10,8 @@ from sklearn.model_selection import ShuffleSplit
 from support import DATA, classification, refused, regression
 
 import foldwise as fw
-from foldwise._load.saved.archive import FORMAT_VERSION, MANIFEST
+from foldwise._load.saved.archive import MANIFEST
+from foldwise._load.saved.format import FORMAT_VERSION
 
 X, Y = regression(40)
 RUNS = {

@@ -18,17 +18,16 @@ class _Dealer:
 
     def __init__(self, rows: Rows, stratify: bool, rng: np.random.Generator) -> None:
         self.rows, self.rng = rows, rng
-        self.count = rows.n_groups or rows.count
+        self.count = rows.n_units
         self.noun = "rows" if rows.groups is None else "groups"
-        self.strata = self._strata() if stratify and rows.classes is not None else None
+        self.strata = self._of_units(rows.strata) if stratify and rows.strata is not None else None
         self.origin: Origin = "random" if self.strata is None else "stratified"
 
-    def _strata(self) -> Array:
+    def _of_units(self, of_rows: Array) -> Array:
         """A group counts towards the rarest class that it holds, so that rare classes reach every fold."""
-        assert self.rows.y is not None
         if self.rows.groups is None:
-            return self.rows.y
-        commonness = np.argsort(np.argsort(self.rows.class_counts))[self.rows.y]
+            return of_rows
+        commonness = np.argsort(np.argsort(np.bincount(of_rows)))[of_rows]
         strata = np.full(self.count, commonness.max())
         np.minimum.at(strata, self.rows.groups, commonness)
         return strata

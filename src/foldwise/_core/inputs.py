@@ -106,6 +106,15 @@ def numbers(values: Any, name: str, length: int | None = None) -> Array:
     return finite(vector(values, name, length), name)
 
 
+def is_numeric(array: Array) -> bool:
+    first = array.flat[0]
+    return array.dtype.kind in "iuf" or (isinstance(first, int | float) and not isinstance(first, bool))
+
+
+def are_codes(array: Array, count: int, least: int = 0) -> bool:
+    return array.dtype.kind in "iu" and array.size > 0 and bool(least <= array.min() and array.max() < count)
+
+
 def _is_missing(value: Any) -> bool:
     try:
         return value is None or bool(value != value) or value == ""

@@ -17,26 +17,12 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from foldwise._core.display import counted
 from foldwise._core.inputs import freeze
+from foldwise._core.schemes import SCHEMES, Traits
 from foldwise._core.types import Array
 
 TRAINS = -1
 UNUSED = -2
-
-Kind: TypeAlias = Literal[
-    "kfold",
-    "nested",
-    "thorough",
-    "subsampling",
-    "paired_halves",
-    "holdout",
-    "forward",
-    "unknown_folds",  # out-of-fold rows whose folds were not recorded: one block per draw
-    "repeat_means",  # one score per repeat
-    "resamples",  # bootstrap or other splits with no known ratio of test to training rows
-]
-KFOLD_KINDS: tuple[Kind, ...] = ("kfold", "nested", "thorough")
 
 # "random": drawn without looking at the data, which the finite-sample bounds need.
 Origin: TypeAlias = Literal["random", "stratified", "ordered", "unknown"]
@@ -53,7 +39,7 @@ class Role(IntEnum):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
-    kind: Kind
+    kind: str  # a key of SCHEMES. Ask `traits` what it implies.
     origin: Origin = "unknown"
     # One entry per draw.
     folds: Array
@@ -73,18 +59,22 @@ class Plan:
         freeze([*vars(self).values(), *self.train_orders.values()])
 
     @classmethod
-    def of(cls, kind: Kind, folds: Any, **fields: Any) -> "Plan":
+    def of(cls, kind: str, folds: Any, **fields: Any) -> "Plan":
         """A plan of main draws, each its own repeat (forward windows form one), unless `fields` say else."""
         folds = np.asarray(folds, dtype=np.intp)
         nothing = np.zeros(len(folds), dtype=np.intp)
-        repeat = nothing if kind == "forward" else np.arange(len(folds))
+        repeat = nothing if SCHEMES[kind].ordered else np.arange(len(folds))
         usual: dict[str, Any] = {"role": nothing, "repeat": repeat, "outer_fold": nothing - 1, "half": nothing - 1}
         return cls(kind=kind, folds=folds, **(usual | fields))
 
     @classmethod
-    def of_blocks(cls, kind: Kind, blocks: Array, **fields: Any) -> "Plan":
+    def of_blocks(cls, kind: str, blocks: Array, **fields: Any) -> "Plan":
         folds = blocks.max(axis=1).astype(np.intp) + 1
         return cls.of(kind, folds, blocks=blocks.astype(block_type(folds.max()), copy=False), **fields)
+
+    @property
+    def traits(self) -> Traits:
+        return SCHEMES[self.kind]
 
     @property
     def layout(self) -> Array:
@@ -153,10 +143,10 @@ class Plan:
 
     @cached_property
     def train_sizes(self) -> Array | None:
-        if self.test_sizes is None or self.kind == "unknown_folds":
+        if self.test_sizes is None or self.traits.hides_folds:
             return None
         if self.blocks is None or self.stated_test_fraction is not None:
-            if self.kind not in KFOLD_KINDS:
+            if not self.traits.partitions:
                 return None
             used = np.bincount(self.split_draw, self.test_sizes)
         else:
@@ -169,13 +159,13 @@ class Plan:
     @property
     def test_to_train(self) -> float | None:
         """Mean test size over mean training size: Nadeau and Bengio's stand-in for the overlap."""
-        if self.kind in ("forward", "resamples", "repeat_means", "unknown_folds"):
+        if not self.traits.random_splits:
             return None
         if self.stated_test_fraction is not None:
             return self.stated_test_fraction / (1 - self.stated_test_fraction)
         if self.test_sizes is not None and self.train_sizes is not None:
             return float(self.test_sizes.sum() / self.train_sizes.sum())
-        return 1 / (float(self.folds.mean()) - 1) if self.kind in KFOLD_KINDS else None
+        return 1 / (float(self.folds.mean()) - 1) if self.traits.partitions else None
 
     def _place(self, split: int) -> tuple[int, int]:
         draw = int(self.split_draw[split])
@@ -196,8 +186,8 @@ class Plan:
         if self.split_names is not None:
             return self.split_names[split]
         draw, fold = self._place(split)
-        if self.kind not in KFOLD_KINDS:
-            return f"{'window' if self.kind == 'forward' else 'split'} {split + 1}"
+        if not self.traits.partitions:
+            return f"{'window' if self.traits.ordered else 'split'} {split + 1}"
         name = f"fold {fold + 1}"
         if self.role[draw] == Role.INNER:
             name = f"inner {name} of fold {self.outer_fold[draw] + 1}"
@@ -207,18 +197,8 @@ class Plan:
         main = self.role == Role.MAIN
         draws, folds = int(main.sum()), int(self.folds[main].max())
         repeats = f" x {draws} repeats" if draws > 1 else ""
-        return {
-            "kfold": f"{folds} folds{repeats}",
-            "nested": f"nested CV, {folds} folds{repeats}",
-            "thorough": f"{folds} folds{repeats}, with a 5-fold run for the learning curve",
-            "subsampling": f"{draws} random subsamples",
-            "paired_halves": f"{draws} random subsamples, repeated within paired halves",
-            "holdout": "one holdout split",
-            "forward": counted(self.n_splits, "forward window"),
-            "unknown_folds": f"folds not recorded{repeats}",
-            "repeat_means": f"the means of {draws} repeats",
-            "resamples": f"{self.n_splits} resamples",
-        }[self.kind]
+        plural = "" if self.n_splits == 1 else "s"
+        return self.traits.words.format(folds=folds, draws=draws, repeats=repeats, splits=self.n_splits, s=plural)
 
     def partition(self, draw: int, rows: int | None = None) -> Array:
         """A draw's first `rows` blocks, numbered in order of appearance, so that labels do not matter."""

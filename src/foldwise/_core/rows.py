@@ -1,13 +1,14 @@
 """Facts about the rows of a run, stored once for all its models."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import encode, freeze, numbers, refuse_missing, vector
+from foldwise._core.targets.base import Target
 from foldwise._core.types import Array
 
 PER_ROW = ("y", "weights", "groups", "time", "ids")
@@ -16,11 +17,9 @@ PER_ROW = ("y", "weights", "groups", "time", "ids")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rows:
     count: int
-    y: Array | None = None  # numbers, or positions in `classes`
-    classes: tuple[Any, ...] | None = None
-    positive: int | None = None  # position in `classes`; None averages over several classes
+    y: Array | None = None  # as `target` stores it
+    target: Target = field(default_factory=Target)
     weights: Array | None = None
-    by_exposure: bool = False  # y is a rate, and the weights include the exposure
     groups: Array | None = None  # 0 .. n_groups - 1
     time: Array | None = None  # numbers or datetime64
     ids: Array | None = None  # sorted; None when rows are known by position
@@ -41,9 +40,21 @@ class Rows:
         return np.unique(self.time, return_inverse=True)[1]
 
     @property
-    def class_counts(self) -> Array:
-        assert self.y is not None
-        return np.bincount(self.y, minlength=len(self.classes or ()))
+    def n_units(self) -> int:
+        """How many are independent: the groups, or else the rows."""
+        return self.n_groups or self.count
+
+    @property
+    def strata(self) -> Array | None:
+        return None if self.y is None else self.target.strata(self.y)
+
+    @cached_property
+    def outcome_counts(self) -> dict[Any, int]:
+        return {} if self.y is None else self.target.counts(self.y)
+
+    def with_y(self, kind: type[Target], y: Array, pos_label: Any = None, classes: Any = None) -> "Rows":
+        target, stored = kind.read(y, pos_label, classes)
+        return replace(self, y=stored, target=target)
 
     def take(self, keep: Array) -> "Rows":
         """The rows that a boolean mask selects."""
@@ -61,33 +72,6 @@ def check_rows(count: int, *, groups: Any = None, time: Any = None, sample_weigh
         time=None if time is None else _check_time(time, count),
         weights=None if sample_weight is None else _check_weights(sample_weight, count),
     )
-
-
-def with_classes(rows: Rows, y: Any, pos_label: Any = None, classes: Any = None) -> Rows:
-    """Add class labels. Of two classes, the one that sorts last is positive unless `pos_label` says else."""
-    seen, codes = encode(y, "y", rows.count)
-    labels = seen.tolist() if classes is None else vector(classes, "classes").tolist()
-    if len(set(labels)) < len(labels):
-        raise FoldwiseError(f"classes lists a class twice: {labels}. List each once.")
-    if strangers := [label for label in seen.tolist() if label not in labels]:
-        raise FoldwiseError(f"y holds {strangers[0]!r}, which is not in classes {labels}. List every class.")
-    if len(labels) < 2:
-        raise FoldwiseError(f"y holds one class only, {labels[0]!r}. Give rows of at least two classes.")
-    if pos_label is None:
-        positive = labels.index(max(labels)) if len(labels) == 2 else None
-    else:
-        positive = _position(pos_label, labels)
-    positions = np.array([labels.index(label) for label in seen.tolist()], np.min_scalar_type(-len(labels)))
-    return replace(rows, y=positions[codes], classes=tuple(labels), positive=positive)
-
-
-def _position(pos_label: Any, labels: list[Any]) -> int:
-    if pos_label in labels:
-        return labels.index(pos_label)
-    spelled = [str(label) for label in labels]  # the command line gives text
-    if str(pos_label) not in spelled:
-        raise unknown("pos_label", pos_label, spelled)
-    return spelled.index(str(pos_label))
 
 
 def _check_weights(sample_weight: Any, count: int) -> Array:

@@ -12,10 +12,11 @@ from foldwise._core.display import Block, Displayed, Text, TextTable, counted
 from foldwise._core.errors import FoldwiseError, listing, unknown
 from foldwise._core.inputs import freeze
 from foldwise._core.metrics.base import Metric
-from foldwise._core.metrics.resolve import for_classes, resolve
+from foldwise._core.metrics.resolve import resolve
 from foldwise._core.metrics.table import METRICS, find
-from foldwise._core.plan import KFOLD_KINDS, Plan, Role
+from foldwise._core.plan import Plan, Role
 from foldwise._core.rows import Rows
+from foldwise._core.targets.base import Target
 from foldwise._core.types import Array
 
 _ABOUT_ONE_CLASS = ("precision", "recall", "sensitivity", "specificity", "f1", "average_precision", "jaccard")
@@ -60,7 +61,14 @@ class Run(Displayed):
     evidence: Mapping[str, Evidence]
     diagnostics: tuple[Diagnostic, ...] = ()
     failures: Mapping[str, str] = field(default_factory=dict)  # dropped models, with the reason
-    provenance: Mapping[str, Any] = field(default_factory=dict)  # plain JSON values
+    metric_aliases: Mapping[str, str] = field(default_factory=dict)  # a metric's name by a file's or a user's spelling
+    simplicity: tuple[str, ...] = ()  # the models, simplest first, where that is known
+    readings: tuple[str, ...] = ()  # how each file behind it was understood
+    provenance: Mapping[str, Any] = field(default_factory=dict)  # a record in plain JSON values; nothing acts on it
+
+    @property
+    def target(self) -> Target:
+        return Target() if self.rows is None else self.rows.target
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -91,7 +99,7 @@ class Run(Displayed):
             return self.metrics[0]
         stored = {entry.name: entry for entry in self.metrics}
         if isinstance(metric, str):
-            metric = self.provenance.get("metric_names", {}).get(metric, metric)  # as a file spelled it
+            metric = self.metric_aliases.get(metric, metric)
             if metric in stored or metric.removeprefix("neg_") in stored:
                 return stored.get(metric) or stored[metric.removeprefix("neg_")]
             if find(metric) is None:
@@ -99,11 +107,11 @@ class Run(Displayed):
         found = resolve(metric)
         if found.built_in and found.name in stored and stored[found.name].built_in:
             return stored[found.name]
-        return for_classes(found, len(self.rows.classes or ()) if self.rows else 0)
+        return self.target.adapt(found)
 
     @property
     def is_timed(self) -> bool:
-        return self.plan.kind == "forward" or (self.rows is not None and self.rows.time is not None)
+        return self.plan.traits.ordered or (self.rows is not None and self.rows.time is not None)
 
     @property
     def has_groups(self) -> bool:
@@ -125,14 +133,14 @@ class Run(Displayed):
         """Marks each main repeat that shares its partition with an earlier one."""
         plan = self.plan
         copied = np.zeros(plan.n_draws, dtype=bool)
-        if plan.kind in KFOLD_KINDS and plan.blocks is not None:
+        if plan.traits.partitions and plan.blocks is not None:
             alike: dict[bytes, list[int]] = {}
             for draw in np.flatnonzero(plan.role == Role.MAIN).tolist():
                 earlier = alike.setdefault(plan.partition(draw, _GLANCE).tobytes(), [])
                 copied[draw] = any(np.array_equal(plan.partition(draw), plan.partition(e)) for e in earlier)
                 if not copied[draw]:
                     earlier.append(draw)
-        elif plan.kind in ("kfold", "unknown_folds") and np.ptp(plan.folds) == 0:
+        elif plan.traits.same_rows and plan.traits.tests_every_row and np.ptp(plan.folds) == 0:
             # Without the partitions, only whole copies show: two short repeats can match by chance.
             arrays = [
                 array.reshape(plan.n_draws, -1)
@@ -175,18 +183,19 @@ class Run(Displayed):
         """The folds and the rows in a few words, with the positive class if `metric` depends on it."""
         if self.rows is None:
             return self.plan.describe()
+        target = self.target
         text = f"{self.plan.describe()} on {counted(self.rows.count, 'row')}"
         if self.rows.n_groups is not None:
             text += f" in {counted(self.rows.n_groups, 'group')}"
         if self.rows.weights is not None:
-            text += ", weighted by exposure" if self.rows.by_exposure else ", weighted"
-        if metric and metric.name.partition("@")[0] in _ABOUT_ONE_CLASS and self.rows.positive is not None:
-            text += f", with {(self.rows.classes or ())[self.rows.positive]!r} as the positive class"
+            text += f", weighted by {target.weight_noun}" if target.weight_noun else ", weighted"
+        if metric and metric.name.partition("@")[0] in _ABOUT_ONE_CLASS and target.positive is not None:
+            text += f", with {target.classes[target.positive]!r} as the positive class"
         return text
 
     def understood(self) -> list[Block]:
         """How a file was read, if the run came from one."""
-        return [Text(str(self.provenance["understood"]), "note")] if "understood" in self.provenance else []
+        return [Text(reading, "note") for reading in self.readings]
 
     def _blocks(self) -> list[Block]:
         def kept(evidence: Evidence) -> str:

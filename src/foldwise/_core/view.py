@@ -93,7 +93,7 @@ class View:
     @property
     def has_units(self) -> bool:
         """Whether every repeat scores the same rows, as `deviations` and `units` need."""
-        return self.has_rows and self.plan.kind not in ("subsampling", "paired_halves")
+        return self.has_rows and self.plan.traits.same_rows
 
     @property
     def is_mean(self) -> bool:
@@ -213,7 +213,7 @@ class ModelView(View):
         rows, y = self.run.rows, self.run.cell_y
         if rows is None or y is None:
             return None
-        truth = Sample(y, y, self.run.cell_weights, rows.classes, rows.positive)
+        truth = rows.target.truth(y, self.run.cell_weights)
         return sample_for(self.metric, self.evidence.responses, truth)
 
     @cached_property

@@ -29,7 +29,15 @@ def _identity(work: Work, metrics: Sequence[Metric]) -> dict[str, str]:
     """A hash of each thing that the numbers depend on, under the name that a refusal gives it."""
     data, rows = work.data, work.data.rows
     parts = {
-        "data": (data.X, data.y, rows.weights, rows.groups, rows.time, rows.positive, sorted(data.params.items())),
+        "data": (
+            data.X,
+            data.y,
+            rows.weights,
+            rows.groups,
+            rows.time,
+            rows.target.positive,
+            sorted(data.params.items()),
+        ),
         "models": [(learner.name, learner.estimator) for learner in work.learners],
         "folds or random_state": (work.plan.fingerprint, work.fits.seed),
         "metrics": [(metric.name, metric.scorer) for metric in metrics],

@@ -9,7 +9,10 @@ from scipy import sparse
 
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import numbers, vector
-from foldwise._core.rows import Rows, check_rows, with_classes
+from foldwise._core.rows import Rows, check_rows
+from foldwise._core.targets import declared_by
+from foldwise._core.targets.classes import Classes
+from foldwise._core.targets.numbers import Numbers, Rates
 from foldwise._core.types import Array
 
 
@@ -58,8 +61,8 @@ class Dataset:
 
 
 def _per_exposure(rows: Rows, exposure: Any) -> Rows:
-    if rows.classes is not None or rows.y is None:
-        raise FoldwiseError("exposure is for counts, but the models are classifiers. Use sample_weight instead.")
+    if not isinstance(rows.target, Numbers) or rows.y is None:
+        raise FoldwiseError(f"exposure is for counts, but the models are {rows.target.model_noun}. Use sample_weight.")
     amounts = numbers(exposure, "exposure", rows.count)
     if amounts.min() <= 0:
         raise FoldwiseError(
@@ -67,7 +70,7 @@ def _per_exposure(rows: Rows, exposure: Any) -> Rows:
             "It must be above zero: remove rows that were never at risk."
         )
     weights = amounts if rows.weights is None else amounts * rows.weights
-    return replace(rows, y=rows.y / amounts, weights=weights, by_exposure=True)
+    return replace(rows, y=rows.y / amounts, weights=weights, target=Rates())
 
 
 def check_data(
@@ -91,16 +94,11 @@ def check_data(
         raise FoldwiseError(f"params takes a dict of arguments for fit; got {type(params).__name__}.")
     truth = vector(y, "y", count)
     rows = check_rows(count, groups=groups, time=time, sample_weight=sample_weight)
-    if classify:
-        if truth.dtype.kind == "f" and (numbers(truth, "y") % 1).any():
-            raise FoldwiseError("The models are classifiers, but y holds measurements. Use regressors, or give labels.")
-        rows = with_classes(rows, truth, pos_label)
-    elif pos_label is not None:
-        raise FoldwiseError("pos_label is for classifiers, but the models are regressors. Leave it out.")
-    else:
-        rows = replace(rows, y=numbers(truth, "y"))
+    kind = declared_by(truth) or (Classes if classify else Numbers)
+    if kind is Classes and truth.dtype.kind == "f" and (numbers(truth, "y") % 1).any():
+        raise FoldwiseError("The models are classifiers, but y holds measurements. Use regressors, or give labels.")
+    rows = rows.with_y(kind, truth, pos_label)
     if exposure is not None:
         rows = _per_exposure(rows, exposure)
     assert rows.y is not None
-    target = rows.y.copy() if rows.classes is None else np.asarray(rows.classes)[rows.y]
-    return Dataset(_indexable(X), target, rows, dict(params or {}))
+    return Dataset(_indexable(X), rows.target.for_fitting(rows.y), rows, dict(params or {}))

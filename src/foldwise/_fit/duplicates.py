@@ -70,8 +70,8 @@ def _first_copies(fingerprints: Array, matrix: Array, y: Array) -> Array:
 
 
 def duplicated_rows(data: Dataset) -> tuple[Diagnostic, ...]:
-    y, groups, count = data.rows.y, data.rows.groups, data.rows.count
-    assert y is not None
+    assert data.rows.y is not None
+    y, groups, count = data.rows.target.as_numbers(data.rows.y), data.rows.groups, data.rows.count
     matrix = _as_numbers(data.X)
     fingerprints = _fingerprints(matrix, y)
     if np.count_nonzero(np.diff(np.sort(fingerprints)) == 0) < _NOTABLE_SHARE * count:

@@ -13,7 +13,7 @@ from foldwise._core import designs
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_count
-from foldwise._core.plan import TRAINS, UNUSED, Kind, Origin, Plan, block_type
+from foldwise._core.plan import TRAINS, UNUSED, Origin, Plan, block_type
 from foldwise._core.rows import Rows
 from foldwise._core.types import Array
 
@@ -116,7 +116,7 @@ class _Encoder:
             self.folds.append(1)
         self.splits += 1
 
-    def _kind(self, blocks: Array) -> Kind:
+    def _kind(self, blocks: Array) -> str:
         if self.forward and (self.splits > 1 or self.rows.time is not None):
             return "forward"
         if self.splits == 1:

@@ -15,6 +15,7 @@ from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import Metric
 from foldwise._core.rows import Rows
+from foldwise._core.targets.base import Target
 from foldwise._core.types import Array
 from foldwise._fit import estimators
 from foldwise._fit.data import Dataset
@@ -90,26 +91,26 @@ class Learner:
         X, rows = data.features(test, train, self.pairwise), data.rows
         weights = {} if rows.weights is None else {"sample_weight": rows.weights[test]}
         scores = {name: scorer(fitted, X, data.y[test], **weights) for name, scorer in self.scorers.items()}
-        if rows.classes is None:
+        if "value" in rows.target.responses:
             responses = {"value": np.asarray(fitted.predict(X), dtype=np.float64).reshape(len(test))}
         else:
-            responses = self._class_responses(fitted, X, rows)
+            responses = self._class_responses(fitted, X, rows.target)
         if not all(np.isfinite(values).all() for values in responses.values()):
             raise FoldwiseError("it predicted NaN or an infinite value")
         return Tested(responses, scores)
 
-    def _class_responses(self, fitted: Any, X: Any, rows: Rows) -> dict[str, Array]:
+    def _class_responses(self, fitted: Any, X: Any, target: Target) -> dict[str, Array]:
         final = fitted.best_estimator_ if type(fitted).__name__.endswith("SearchCV") else fitted
         while type(final) is Pipeline:  # transform once, however many responses follow
             for _, step in final.steps[:-1]:
                 X = X if step in (None, "passthrough") else step.transform(X)
             final = final.steps[-1][1]
-        classes = np.asarray(rows.classes)
+        classes = np.asarray(target.classes)
         seen = _positions(getattr(final, "classes_", classes), classes)
         responses = {}
         if hasattr(final, "predict_proba"):
             probabilities = np.asarray(final.predict_proba(X), dtype=np.float64)
-            responses["probability"] = _by_class(probabilities, seen, rows, 0.0)
+            responses["probability"] = _by_class(probabilities, seen, target, 0.0)
             if estimators.predicts_likeliest(final):
                 responses["label"] = seen[probabilities.argmax(axis=1)]
         if "label" not in responses:
@@ -120,7 +121,7 @@ class Learner:
             scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
             in_pairs = len(seen) > 2 and getattr(final, "decision_function_shape", None) == "ovo"
             if scores.shape[1] == len(seen) and not in_pairs:
-                responses["score"] = _by_class(scores, seen, rows, np.finfo(np.float64).min)
+                responses["score"] = _by_class(scores, seen, target, np.finfo(np.float64).min)
         return responses
 
 
@@ -133,9 +134,8 @@ def _positions(labels: Any, classes: Array) -> Array:
     return np.asarray(positions, np.min_scalar_type(-len(classes)))
 
 
-def _by_class(columns: Array, seen: Array, rows: Rows, absent: float) -> Array:
+def _by_class(columns: Array, seen: Array, target: Target, absent: float) -> Array:
     """A column for every class, also those that the training rows lacked; for two classes, the positive one."""
-    assert rows.classes is not None
-    full = np.full((len(columns), len(rows.classes)), absent)
+    full = np.full((len(columns), len(target.classes)), absent)
     full[:, seen] = columns
-    return full[:, rows.positive] if len(rows.classes) == 2 else full
+    return full[:, target.positive] if len(target.classes) == 2 else full

@@ -9,9 +9,10 @@ from sklearn.metrics import get_scorer, get_scorer_names, jaccard_score, make_sc
 
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.metrics.base import Metric
-from foldwise._core.metrics.resolve import for_classes, is_row_loss, resolve, resolve_all
+from foldwise._core.metrics.resolve import is_row_loss, resolve, resolve_all
 from foldwise._core.metrics.table import METRICS, find
 from foldwise._core.rows import Rows
+from foldwise._core.targets.base import Target
 
 _SAME_AS = {"roc_auc_ovr": "roc_auc", "f1_micro": "accuracy"}
 
@@ -33,21 +34,21 @@ def _scorer_metric(name: str, function: Any, negated: bool) -> Metric:
     return Metric(name=name, higher_is_better=not negated, scorer=Scorer(function, -1 if negated else 1))
 
 
-def _named_scorer(name: str, rows: Rows) -> Any:
+def _named_scorer(name: str, target: Target) -> Any:
     """scikit-learn's scorers have a positive class of their own."""
-    if rows.classes is not None and rows.positive is not None:
+    if target.positive is not None:
         if name == "jaccard":
-            return make_scorer(jaccard_score, pos_label=rows.classes[rows.positive])
-        if name.endswith("likelihood_ratio") and rows.positive == 0:
+            return make_scorer(jaccard_score, pos_label=target.classes[target.positive])
+        if name.endswith("likelihood_ratio") and target.positive == 0:
             raise FoldwiseError(f"{name} takes the class that sorts last as positive. Leave pos_label out.")
     return get_scorer(name)
 
 
-def _resolve(rows: Rows, metric: Any) -> Metric:
+def _resolve(target: Target, metric: Any) -> Metric:
     if isinstance(metric, str) and find(metric := _SAME_AS.get(metric, metric)) is None:
         if metric not in get_scorer_names():
             raise unknown("metric", metric, [*METRICS, *get_scorer_names()])
-        return _scorer_metric(metric, _named_scorer(metric, rows), metric.startswith("neg_"))
+        return _scorer_metric(metric, _named_scorer(metric, target), metric.startswith("neg_"))
     made = re.match(r"make_scorer\((\w+)?", repr(metric))  # the only public record of a scorer's sign
     if made:
         return _scorer_metric(made[1] or "score", metric, "greater_is_better=False" in repr(metric))
@@ -57,11 +58,10 @@ def _resolve(rows: Rows, metric: Any) -> Metric:
 
 
 def choose_metrics(metric: Any, rows: Rows) -> tuple[Metric, ...]:
-    if metric is None:
-        metric = "accuracy" if rows.classes else "poisson_deviance" if rows.by_exposure else "mse"
-    metrics = resolve_all(metric, partial(_resolve, rows))
+    target = rows.target
+    metrics = resolve_all(target.usual_metrics[0] if metric is None else metric, partial(_resolve, target))
     for found in metrics:
-        if found.needs not in (None, "prediction") and (found.needs == "value") == bool(rows.classes):
-            kind, usual = ("classifiers", "accuracy or brier") if rows.classes else ("regressors", "mse or mae")
-            raise FoldwiseError(f"{found.name} does not suit {kind}. Use a metric such as {usual}.")
-    return tuple(for_classes(found, len(rows.classes or ())) for found in metrics)
+        if found.needs not in (None, "prediction", *target.responses):
+            usual = " or ".join(target.usual_metrics)
+            raise FoldwiseError(f"{found.name} does not suit {target.model_noun}. Use a metric such as {usual}.")
+    return tuple(map(target.adapt, metrics))

@@ -25,12 +25,8 @@ _MOST_OUTSIDE = 1000  # rows beyond the sample that are scored too, which steadi
 _SETTLING_SLOPE = -0.25  # halfway between a parametric rate and none
 
 
-def _units(rows: Rows) -> int:
-    return rows.n_groups or rows.count
-
-
 def _check_sizes(sizes: Any, rows: Rows) -> list[int]:
-    least = max(2 * _PARTS, math.ceil(_PARTS * rows.count / _units(rows)))
+    least = max(2 * _PARTS, math.ceil(_PARTS * rows.count / rows.n_units))
     if rows.count < 2 * least:
         raise FoldwiseError(f"stability needs at least {4 * _PARTS} rows, and {2 * _PARTS} groups if any. Give more.")
     if sizes is None:
@@ -48,9 +44,8 @@ def _check_sizes(sizes: Any, rows: Rows) -> list[int]:
 
 def _deal(rows: Rows, size: int, rng: np.random.Generator) -> Array:
     """Each row's part of a sample of about `size` rows; -1 outside it, and -2 where it is not even scored."""
-    count = _units(rows)
-    strata = rows.y if rows.classes is not None and rows.groups is None else np.zeros(count, int)
-    assert strata is not None
+    count = rows.n_units
+    strata = rows.strata if rows.strata is not None and rows.groups is None else np.zeros(count, int)
     order = np.lexsort((rng.random(count), strata))
     taken = round(size * count / rows.count)
     parts = np.full(count, -2)

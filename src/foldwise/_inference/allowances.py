@@ -1,6 +1,6 @@
 """Allowances for the ways in which the default interval fails. Each is zero until the evidence shows its problem.
 
-They move the limits alone. Their constants were found by simulation; docs/methods.md gives the formulas.
+They move the limits alone. docs/methods.md gives the formulas.
 """
 
 import math
@@ -13,31 +13,21 @@ from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.metrics.base import Sample
 from foldwise._core.types import Array
 from foldwise._core.view import ModelView, View, weighted_mean
+from foldwise._inference import tuning
 from foldwise._inference.method import Limits, quantile
 from foldwise._inference.shapes import is_positive_loss, log_scale, shaped
 
-_IMBALANCE_ONSET, _IMBALANCE_SLOPE = 0.015, 7
-
 # The Theil index of squared normal errors: its mean, and its SD times the root of the count.
 _NORMAL_THEIL, _NORMAL_THEIL_SD = 0.7296, 0.897
-_TAIL_ONSET, _TAIL_FULL = 1.5, 2.0  # in those SDs
-_WORST_MULTIPLE = 3
 
-_SKEW_ONSET, _SKEW_FULL = 1.5, 2.5  # the mean's distance from the median, in about its standard errors
 
-_GAP_ONSET = 0.3  # in standard errors
-_MOST_FOR_NUMBERS, _MOST_FOR_LABELS = 1.2, 0.8  # the largest shift in standard errors; flipping labels prove less
-_FLIPS_GAINED = 0.4
 _REPEATS_APART = 9  # all pairs of the default plan, and linear work beyond it
-_STEEP = 0.15  # as a share of the error
-_PERSISTS = 0.25  # the correlation of a row's losses between repeats
-_CORRELATED = 1.5  # the variance over that of independent rows
 
 
 def allow_for_imbalance(view: View, limits: Limits, variance: float, level: float) -> Limits:
     """A large group or a heavy row pulls the mean towards itself, and so hides part of its own deviation."""
     units = view.units
-    factor = 1 + _IMBALANCE_SLOPE * (1 / units.size - 1 / units.count - _IMBALANCE_ONSET)
+    factor = 1 + tuning.IMBALANCE_SLOPE * (1 / units.size - 1 / units.count - tuning.IMBALANCE_ONSET)
     if view.is_difference or factor <= 1:
         return limits
     wider = shaped(view, units, factor * variance, level)
@@ -63,12 +53,13 @@ def allow_for_tail(view: View, limits: Limits, level: float) -> Limits:
     if view.metric.needs == "probability" or math.isfinite(view.metric.bounds[1]) or not is_positive_loss(view):
         return limits
     excess = _tail_excess(view)
-    share = min(1.0, (excess - _TAIL_ONSET) / (_TAIL_FULL - _TAIL_ONSET))
+    share = min(1.0, (excess - tuning.TAIL_ONSET) / (tuning.TAIL_FULL - tuning.TAIL_ONSET))
     if share <= 0:
         return limits
     units = view.units
-    ceiling = log_scale(units.mean, _WORST_MULTIPLE * units.averaged, limits.se**2, level).high
-    rise = quantile(level, units.count - 1) * min(2.2, 1.4 + 0.1 * excess) / units.count ** (1 / 3)
+    ceiling = log_scale(units.mean, tuning.WORST_MULTIPLE * units.averaged, limits.se**2, level).high
+    steepness = min(tuning.TAIL_RISE_MOST, tuning.TAIL_RISE + tuning.TAIL_RISE_SLOPE * excess)
+    rise = quantile(level, units.count - 1) * steepness / units.count ** (1 / 3)
     extra = share * (units.mean * math.exp(min(rise, math.log(ceiling / units.mean))) - limits.high)
     return replace(limits, high=limits.high + extra) if extra > 0 else limits
 
@@ -87,7 +78,7 @@ def allow_for_skew(view: View, limits: Limits) -> Limits:
     deviations = deviations / largest
     skew = float((deviations**3).sum() / (deviations**2).sum() ** 1.5)  # of the mean
     lean = -float(np.median(deviations) / np.abs(deviations).mean()) * math.sqrt(len(deviations))
-    share = min(1.0, (math.copysign(1, skew) * lean - _SKEW_ONSET) / (_SKEW_FULL - _SKEW_ONSET))
+    share = min(1.0, (math.copysign(1, skew) * lean - tuning.SKEW_ONSET) / (tuning.SKEW_FULL - tuning.SKEW_ONSET))
     stretch = (1 + share * abs(skew)) * largest * float(deviations.std(ddof=1)) / math.sqrt(len(deviations)) / limits.se
     if share <= 0 or stretch <= 1:
         return limits
@@ -107,7 +98,7 @@ def _gap_of_labels(sample: Sample, repeats: int, error_rate: float) -> float:
     flips = np.sum([np.count_nonzero(labels[step:] != labels[:-step], axis=0) for step in steps], axis=0)
     flipping = weighted_mean(flips, rows.weights) / sum(repeats - step for step in steps)
     chance = 1 - float(np.bincount(rows.y, rows.shares).max())
-    return _FLIPS_GAINED * flipping * (1 - error_rate / chance) if error_rate < chance else 0.0
+    return tuning.FLIPS_GAINED * flipping * (1 - error_rate / chance) if error_rate < chance else 0.0
 
 
 def _gap_of_numbers(view: ModelView, sample: Sample, repeats: int) -> float:
@@ -123,7 +114,7 @@ def _gap_of_numbers(view: ModelView, sample: Sample, repeats: int) -> float:
 
 def _steep_doubt(view: View, by_repeat: Array, gain: float, remedy: str) -> tuple[Diagnostic, ...]:
     # A tree's predictions either stay or jump, with or without a learning curve, so they prove nothing.
-    if gain < _STEEP or np.mean(by_repeat[0] == by_repeat[1]) > 0.05:
+    if gain < tuning.STEEP_GAIN or np.mean(by_repeat[0] == by_repeat[1]) > 0.05:
         return ()
     message = (
         f"{view.name} depends so much on its training rows that the refit on all the rows may have {gain:.0%} "
@@ -135,8 +126,8 @@ def _steep_doubt(view: View, by_repeat: Array, gain: float, remedy: str) -> tupl
 def _doubt_from_losses(view: View, limits: Limits) -> tuple[Diagnostic, ...]:
     """Mere noise between repeats can look like a gap, so folds and repeats must be correlated as well."""
     units, weights, repeats = view.units, view.run.cell_weights, view.plan.n_repeats
-    persists = (repeats * units.averaged.var() - units.spread) / (repeats - 1) > _PERSISTS * units.spread
-    if not persists or limits.se**2 < _CORRELATED * units.spread / units.count or not is_positive_loss(view):
+    persists = (repeats * units.averaged.var() - units.spread) / (repeats - 1) > tuning.PERSISTS * units.spread
+    if not persists or limits.se**2 < tuning.CORRELATED * units.spread / units.count or not is_positive_loss(view):
         return ()
     losses = view.values.reshape(repeats, -1)
     settled = weighted_mean(np.median(losses, axis=0), None if weights is None else weights[: losses.shape[1]])
@@ -157,8 +148,8 @@ def allow_for_learning(view: View, limits: Limits) -> Limits:
     perfect = metric.bounds[bool(metric.higher_is_better)]
     error = abs(limits.estimate - perfect)
     gap = _gap_of_labels(sample, repeats, error) if metric.zero_one else _gap_of_numbers(view, sample, repeats)
-    most = _MOST_FOR_LABELS if metric.zero_one else _MOST_FOR_NUMBERS
-    shift = min(2 * (gap - _GAP_ONSET * limits.se), most * limits.se)
+    most = tuning.MOST_SHIFT_FOR_LABELS if metric.zero_one else tuning.MOST_SHIFT_FOR_NUMBERS
+    shift = min(tuning.GAP_SLOPE * (gap - tuning.GAP_ONSET * limits.se), most * limits.se)
     if not shift > 0:
         return limits
     hopeful, cautious = sorted(abs(limit - perfect) for limit in (limits.low, limits.high))

@@ -16,7 +16,7 @@ _BY_TRUST = ("blocks", "thorough", "covariance", "conservative_z", "holdout", "i
 
 
 def _missing_evidence(method: Method, view: View) -> str | None:
-    if method.evidence != "scores" and not view.has_rows:
+    if method.needs_rows and not view.has_rows:
         return (
             f"needs a value for each row, but the run has only fold scores of {view.metric.name}. "
             "Use evaluate with a built-in metric or a per-row loss, from_predictions or from_losses"
@@ -36,7 +36,8 @@ def refusal(method: Method, view: View) -> str | None:
     if run.is_timed and method.time == "refuses":
         return "takes rows as independent, but these are in time order. Use method 'blocks' or 'hac'"
     lacks_time = method.time == "needs" and not run.is_timed
-    if lacks_time or run.plan.kind not in method.kinds or not method.fits_design(view):
+    lacks_scores = method.evidence == "every score" and view.parts[0].published is not None
+    if lacks_time or lacks_scores or not method.suits(run.plan):
         return f"needs {method.design}, but this run has {run.describe()}. Use evaluate(..., {method.remedy})"
     if not method.groups and run.has_groups:
         return "cannot allow for groups. Use method 'auto'"
@@ -44,20 +45,14 @@ def refusal(method: Method, view: View) -> str | None:
 
 
 def _automatic(view: View) -> Method:
-    kind = view.plan.kind
+    traits = view.plan.traits
     for name in (*_BY_TRUST, *(["naive_t"] if view.run.is_timed and view.plan.n_repeats == 1 else [])):
         # Rows without folds are more likely to come from CV than from one test set.
-        if refusal(METHODS[name], view) is None and (name, kind) != ("holdout", "unknown_folds"):
+        if refusal(METHODS[name], view) is None and not (name == "holdout" and traits.hides_folds):
             return METHODS[name]
-    reasons = {
-        "repeat_means": "Means of repeats show only the effect of reshuffling, so they give no interval. "
-        "Give the score of every fold.",
-        "resamples": "These splits are not K-fold CV and their share of test rows is unknown, so they give no "
-        "interval. If they are random subsamples, give test_fraction.",
-    }
     timed = ", in time order" if view.run.is_timed else ""
     fallback = f"No method suits {view.metric.name} on {view.run.describe()}{timed}. Evaluate with the default cv."
-    raise FoldwiseError(reasons.get(kind, fallback))
+    raise FoldwiseError(traits.no_interval or fallback)
 
 
 def find_method(name: object) -> Method | None:
@@ -92,7 +87,7 @@ def require_defined(method: Method, view: View) -> None:
     for part in view.parts:
         if part.published is not None:
             continue
-        by_fold = method.evidence == "scores" or view.metric.per_fold
+        by_fold = not method.needs_rows or view.metric.per_fold
         if not by_fold and not np.isfinite(part.mean):
             raise FoldwiseError(
                 f"{view.metric.name} is undefined for {part.model!r}: a class is never seen or never predicted, "

@@ -44,7 +44,7 @@ def _computed(method: Method, view: View, run: Run, level: float, options: Mappi
 
 
 def _magnitude(method: Method, view: View) -> float:
-    if method.evidence != "scores":
+    if method.needs_rows:
         return max(float(np.abs(part.values[:1000]).max()) for part in view.parts)
     return max(abs(part.published[0]) if part.published else float(np.abs(part.scores).max()) for part in view.parts)
 
@@ -67,7 +67,7 @@ def _without_spread(method: Method, view: View, limits: Limits, level: float) ->
         )
     # Whatever their correlation, the SE of a difference is at most the sum of the two SEs.
     se = sum(
-        part.score_moments[1] if method.evidence == "scores" else math.sqrt(part.units.spread / part.units.count)
+        math.sqrt(part.units.spread / part.units.count) if method.needs_rows else part.score_moments[1]
         for part in view.parts
     )
     message = f"The difference {view.name} does not vary, so pairing tells nothing about its uncertainty."

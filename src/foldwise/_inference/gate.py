@@ -6,7 +6,6 @@ from typing import Any
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_margin
-from foldwise._core.plan import KFOLD_KINDS
 from foldwise._core.run import Run
 from foldwise._core.view import DifferenceView
 from foldwise._inference.checks.losses import doubts_about_view
@@ -31,7 +30,7 @@ def _rows(run: Run, growth: float | None) -> int | None:
     plan, sizes = run.plan, run.plan.test_sizes
     if run.rows is not None:
         now = float(run.rows.count)
-    elif sizes is not None and plan.kind in KFOLD_KINDS:
+    elif sizes is not None and plan.traits.partitions:
         now = float(sizes.sum()) / plan.n_repeats
     elif sizes is not None and plan.stated_test_fraction is not None:
         now = float(sizes.mean()) / plan.stated_test_fraction

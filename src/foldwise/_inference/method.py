@@ -8,9 +8,8 @@ from typing import Literal
 from scipy import special
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.plan import KFOLD_KINDS, Kind
+from foldwise._core.plan import Plan
 from foldwise._core.types import Estimand
-from foldwise._core.view import View
 
 
 def quantile(level: float, df: float = math.inf) -> float:
@@ -51,11 +50,6 @@ def symmetric(estimate: float, variance: float, level: float, df: float = math.i
     return Limits(estimate=estimate, se=se, low=estimate - half, high=estimate + half, df=df)
 
 
-ROW_KINDS: tuple[Kind, ...] = (*KFOLD_KINDS, "unknown_folds")
-SPLIT_KINDS: tuple[Kind, ...] = (*KFOLD_KINDS, "subsampling", "paired_halves")
-TIME_KINDS: tuple[Kind, ...] = (*ROW_KINDS, "forward", "holdout")
-
-
 @dataclass(frozen=True, kw_only=True)
 class Method:
     """`compute(view, level, **options)` may rely on everything declared here: one shared check refuses the rest."""
@@ -65,14 +59,19 @@ class Method:
     target: Estimand
     heuristic: bool
     caveat: str  # a clause that every result prints
+    basis: str  # what it rests on, for a methods paragraph
     source: str
-    evidence: Literal["scores", "rows", "losses"]  # "losses": rows of a metric that is a mean
-    kinds: tuple[Kind, ...]
+    # "scores" may be a mere mean and SD, unlike "every score"; "losses" are the rows of a metric that is a mean.
+    evidence: Literal["scores", "every score", "rows", "losses"]
+    suits: Callable[[Plan], bool]  # asks the traits of the main draws
     design: str  # in words
     remedy: str  # the arguments of `evaluate` that give such a run
-    fits_design: Callable[[View], bool] = lambda view: True  # anything beyond `kinds`
     time: Literal["needs", "allows", "refuses"] = "refuses"
     groups: bool = True
     paired_only: bool = False
     all_draws: bool = False  # gets inner, half and extra draws too
     on_squares: bool = False  # works on the MSE for an RMSE, whose limits are then its roots
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.evidence in ("rows", "losses")

@@ -12,9 +12,9 @@ import numpy as np
 from foldwise._core.metrics.base import effective_size
 from foldwise._core.types import Array
 from foldwise._core.view import Units, View
+from foldwise._inference import tuning
 from foldwise._inference.method import Limits, quantile, symmetric
 
-_SMALL_SAMPLE = 30  # rows; found by simulation
 _LARGEST_LOG_RATIO = 50.0  # keeps a hopeless interval finite
 
 
@@ -106,7 +106,7 @@ def _small_sample_factor(view: View) -> float:
         return 1.0
     if metric.per_fold and sample.positive is not None:
         return 1.0
-    return 1 + _SMALL_SAMPLE / len(view.deviations[0])
+    return 1 + tuning.SMALL_SAMPLE / len(view.deviations[0])
 
 
 def shaped(view: View, units: Units, variance: float, level: float) -> Limits:

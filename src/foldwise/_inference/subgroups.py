@@ -34,12 +34,12 @@ def _labels(run: Run, by: Any) -> Any:
 def _smallness(run: Run, subgroup: str) -> tuple[Diagnostic, ...]:
     assert run.rows is not None
     rows = run.rows.take(run.plan.tested.max(axis=0)) if run.plan.n_cells else run.rows
-    units = rows.n_groups or rows.count
+    units, counts = rows.n_units, rows.outcome_counts
     if units < FEW_GROUPS:
         lack = counted(units, "row" if rows.groups is None else "group")
-    elif rows.classes is not None and rows.class_counts.min() < FEW_EVENTS:
-        rarest = rows.class_counts.argmin()
-        lack = f"{counted(rows.class_counts[rarest], 'row')} of class {rows.classes[rarest]!r}"
+    elif min(counts.values(), default=FEW_EVENTS) < FEW_EVENTS:
+        rarest = min(counts, key=counts.__getitem__)
+        lack = f"{counted(counts[rarest], 'row')} of {rows.target.outcome_noun} {rarest!r}"
     else:
         return ()
     return (Diagnostic("small-subgroup", f"Subgroup {subgroup!r} has only {lack}, so its numbers are rough."),)

@@ -8,7 +8,6 @@ import numpy as np
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.resolve import resolve_all
-from foldwise._core.plan import KFOLD_KINDS
 from foldwise._core.run import Run
 from foldwise._core.view import ModelView, means_by
 from foldwise._inference.checks.losses import doubts_about_view
@@ -24,8 +23,8 @@ from foldwise._results.summary import FoldStructure, Summary, SummaryRow
 
 def _structure(run: Run) -> FoldStructure:
     plan, rows = run.plan, run.rows
-    is_kfold = plan.kind in KFOLD_KINDS
-    folds = int(plan.folds.max()) if is_kfold else plan.n_splits if plan.kind == "forward" else None
+    is_kfold = plan.traits.partitions
+    folds = int(plan.folds.max()) if is_kfold else plan.n_splits if plan.traits.ordered else None
     ratio, train_size, overlap = plan.test_to_train, None, None
     overlap_fraction = 1 - ratio if is_kfold and ratio is not None else None
     if plan.train_sizes is not None and plan.test_sizes is not None:
@@ -63,9 +62,9 @@ def _describe(view: ModelView) -> dict[str, Any]:
     )
     count = plan.n_splits if view.published else len(known)
     repeat_sd = math.nan
-    if len(scores) and plan.n_repeats > 1 and plan.kind in (*KFOLD_KINDS, "unknown_folds", "repeat_means"):
+    if len(scores) and plan.n_repeats > 1 and plan.traits.tests_every_row:
         repeat_sd = means_by(plan.split_draw, scores, None, plan.n_draws).std(ddof=1)
-    if plan.kind in ("unknown_folds", "repeat_means"):
+    if plan.traits.hides_folds:
         sd = math.nan
     ratio = plan.test_to_train
     numbers = {
@@ -89,7 +88,7 @@ def _fold_doubts(view: ModelView) -> list[Diagnostic]:
     reason = None if view.published else undefined_folds(view)
     if reason:
         doubts.append(Diagnostic("undefined-fold" if view.has_rows else "partial-scores", reason))
-    if view.metric.per_fold and view.has_rows and (reason or view.plan.kind == "unknown_folds"):
+    if view.metric.per_fold and view.has_rows and (reason or view.plan.traits.hides_folds):
         message = (
             f"The pooled {view.metric.name} ranks scores from different models against each other, which biases "
             "it downward: under leave-one-out, a constant model scores 0."

@@ -51,7 +51,7 @@ class Question:
         if not self.scores_only:
             return run
         plan, metric = run.plan, run.metrics[0]
-        if plan.kind != "kfold":
+        if not plan.traits.partitions or plan.role.any():
             raise FoldwiseError(f"scores_only is for K-fold CV, not for {plan.describe()}. Leave it out.")
         scores = {model: view_of(run, metric, model).scores for model in run.models}
         return from_scores(scores, metric=metric, repeats=plan.n_repeats)

@@ -11,6 +11,8 @@ import numpy as np
 from scipy import special
 
 from foldwise._core.rows import Rows
+from foldwise._core.targets.classes import Classes
+from foldwise._core.targets.numbers import Numbers
 from foldwise._core.types import Array
 from foldwise._lab.learners import Linear, Rules
 
@@ -93,7 +95,9 @@ class Regression(Population):
     def sample(self, rng: np.random.Generator) -> tuple[Array, Rows]:
         X = self._normal(rng, len(self.effects))
         time = None if self.persistence is None else np.arange(self.n_rows)
-        return X, Rows(count=self.n_rows, y=X @ self.effects + self._noise(rng), groups=self._groups, time=time)
+        return X, Rows(
+            count=self.n_rows, y=X @ self.effects + self._noise(rng), target=Numbers(), groups=self._groups, time=time
+        )
 
     def _exact(self, slopes: Array, intercepts: Array, metric: str) -> Array:
         variance = 1 + ((slopes - self.effects) ** 2).sum(axis=1)
@@ -118,7 +122,7 @@ class Classification(Population):
         y = (rng.random(self.n_rows) < self.prevalence).astype(np.int8)
         y = y if self.group_sizes is None else y[self._groups]
         X = self._normal(rng, len(self.effects)) + np.outer(2 * y - 1, self.effects)
-        return X, Rows(count=self.n_rows, y=y, classes=(0, 1), positive=1, groups=self._groups)
+        return X, Rows(count=self.n_rows, y=y, target=Classes((0, 1), 1), groups=self._groups)
 
     def _exact(self, slopes: Array, intercepts: Array, metric: str) -> Array:
         # By class, the score in favour of the true class is normal.

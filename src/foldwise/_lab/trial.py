@@ -60,7 +60,7 @@ def training_sets(plan: Plan) -> tuple[Array, Array]:
     blocks = plan.layout[plan.split_draw]
     fold = np.arange(plan.n_splits) - plan.split_start[plan.split_draw]
     trains = (blocks != fold[:, None]) & (blocks != UNUSED)
-    if plan.kind != "nested":
+    if not plan.traits.inner_folds:
         return trains, np.arange(plan.n_splits)
     packed = np.packbits(trains, axis=1)
     _, first, fit = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
@@ -128,7 +128,7 @@ class SyntheticTrial:
         return np.concatenate([self._fit(model, everything, rng)[1] for model in self.scenario.models.values()])
 
     def _responses(self, predicted: Array) -> dict[str, Array]:
-        if self.rows.classes is None:
+        if not self.rows.target.classes:
             return {"value": predicted}
         if self.scenario.metric == "error_rate":
             return {"label": (predicted > 0).astype(np.int8)}

@@ -43,6 +43,9 @@ def combine(*runs: Run) -> Run:
         evidence=evidence,
         diagnostics=distinct(*(run.diagnostics for run in runs), assumed),
         failures={model: why for run in runs for model, why in run.failures.items() if model not in evidence},
+        metric_aliases={alias: name for run in reversed(runs) for alias, name in run.metric_aliases.items()},
+        simplicity=next((run.simplicity for run in runs if run.simplicity), ()),
+        readings=tuple(reading for run in runs for reading in run.readings),
         provenance=provenance("combine", parts=[dict(run.provenance) for run in runs]),
     )
     return replace(joined, metrics=_shared_metrics(joined, runs))
@@ -95,7 +98,7 @@ def _other_rows(a: Run, b: Run) -> str | None:
             continue
         if not np.array_equal(ours, theirs):
             return f"their {_FACTS[name]} differ"
-    if b.rows.y is not None and (a.rows.classes, a.rows.positive) != (b.rows.classes, b.rows.positive):
+    if b.rows.y is not None and (a.target.classes, a.target.positive) != (b.target.classes, b.target.positive):
         return "their classes or positive labels differ"
     return None
 

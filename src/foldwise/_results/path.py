@@ -133,8 +133,8 @@ class ElasticNetPath(Result):
 
     def _body(self) -> list[Block]:
         kind = {1.0: "Lasso", 0.0: "Ridge"}.get(self.l1_ratio, f"Elastic-net (l1_ratio {self.l1_ratio:g})")
-        rows, metric = self.run.rows, self.run.metrics[0]
-        about = f", probability of {rows.classes[-1]!r}" if rows is not None and rows.classes else ""
+        classes, metric = self.run.target.classes, self.run.metrics[0]
+        about = f", probability of {classes[-1]!r}" if classes else ""
         grid = counted(len(self.lambdas), "lambda")
         choices = [self._choice("lambda_min", self.lambda_min), self._choice("lambda_1se", self.lambda_1se)]
         return [

@@ -157,7 +157,7 @@ class Summary(Result):
         intervals = {row.interval.method: row.interval for row in self.rows if row.interval}
         blocks = [block for interval in intervals.values() for block in interval._about(len(self) > 1)]
         pooled = any(row.interval and row.interval.estimate != row.mean for row in self.rows)
-        if intervals and self.design.kind != "unknown_folds":
+        if intervals and not self._run.plan.traits.hides_folds:
             centre = "the pooled value" if pooled else "the fold mean"
             if pooled and any(metric.per_fold for metric in self._metrics):
                 centre += "; for AUC, the mean of the folds weighted by size"

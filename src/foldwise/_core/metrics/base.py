@@ -28,7 +28,7 @@ class Sample:
     y: Array
     predicted: Array
     weights: Array | None = None
-    classes: tuple[Any, ...] | None = None
+    classes: tuple[Any, ...] = ()
     positive: int | None = None
     class_shares: Array | None = None  # over the whole run, when this sample is one fold of it
 
@@ -38,7 +38,7 @@ class Sample:
 
     @property
     def n_classes(self) -> int:
-        return len(self.classes or ())
+        return len(self.classes)
 
     @property
     def shares(self) -> Array:

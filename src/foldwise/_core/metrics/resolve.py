@@ -17,7 +17,7 @@ from foldwise._core.types import Array
 
 def _call_user_loss(function: Callable[..., Any], name: str, bounds: tuple[float, float], sample: Sample) -> Array:
     y, predicted = sample.y, sample.predicted
-    if sample.classes is not None:
+    if sample.classes:
         labels = np.asarray(sample.classes)
         y = labels[y]
         predicted = labels[predicted] if predicted.dtype.kind == "i" else predicted

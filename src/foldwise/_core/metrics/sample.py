@@ -43,7 +43,7 @@ def sample_for(metric: Metric, responses: Mapping[str, Array], truth: Sample) ->
     """`truth` with the predictions that `metric` needs, or None if they cannot be had."""
     needs = metric.needs
     if needs == "prediction":
-        needs = "value" if truth.classes is None else "label"
+        needs = "label" if truth.classes else "value"
     if metric.threshold is not None:
         predicted = _labels_at(metric.threshold, responses, truth)
     elif needs == "label":

@@ -68,7 +68,10 @@ def class_responses(scores: Array, rows: Rows, wants_scores: bool) -> dict[str, 
     """Those that `Learner.test` gets from a binary LogisticRegression. `scores` are about the second class."""
     with np.errstate(over="ignore"):
         probability = 1 / (1 + np.exp(-scores))
-    responses = {"probability": probability if rows.positive else 1 - probability, "label": (scores > 0).view(np.int8)}
+    responses = {
+        "probability": probability if rows.target.positive else 1 - probability,
+        "label": (scores > 0).view(np.int8),
+    }
     if wants_scores:
-        responses["score"] = scores if rows.positive else -scores
+        responses["score"] = scores if rows.target.positive else -scores
     return responses

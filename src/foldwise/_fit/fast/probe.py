@@ -30,7 +30,7 @@ def hardest_fits(coefficients: Array, volumes: Array, sure: Array) -> list[int]:
 def probe(work: Work, learner: Learner, matrix: Matrix, fit: int, coefficients: Array) -> list[Caught]:
     """The warnings of the real fit. Declines the model if that fit fails or ends elsewhere."""
     data, train = work.data, work.plan.train_rows(int(work.fits.split[fit]))
-    classify = data.rows.classes is not None
+    classify = bool(data.rows.target.classes)
     weights = np.ones(data.rows.count) if matrix.weights is None else matrix.weights
     rows = np.flatnonzero(weights)
     rows = rows[:: -(-len(rows) // _MOST_ROWS)]

@@ -103,7 +103,7 @@ def _accept(work: Work, model: int, matrix: Matrix, solved: _Solved, outcome: Ou
             outcome.warn(probe(work, learner, matrix, fit, solved.coefficients[fit]), fit)
     predictor = linear_predictor(matrix.design, solved.coefficients, work.plan, work.fits)
     outcome.pending = ~solved.sure
-    if rows.classes is None:
+    if not rows.target.classes:
         outcome.responses = {"value": in_units_of_y(predictor, matrix)}
     else:
         outcome.responses = class_responses(predictor, rows, learner.wants_scores)

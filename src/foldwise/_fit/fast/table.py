@@ -9,6 +9,8 @@ from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, LogisticRe
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from foldwise._core.targets.classes import Classes
+from foldwise._core.targets.numbers import Numbers, Rates
 from foldwise._fit.data import Dataset
 from foldwise._fit.fast.base import Check, FastLearner, Solver, is_flag, one_of
 from foldwise._fit.fast.elastic_net import ELASTIC_NET
@@ -86,7 +88,9 @@ def _require_plain_call(learner: Learner, data: Dataset) -> None:
         raise Declined("fit parameters were given")
     if learner.scorers:
         raise Declined("a scorer needs the fitted estimator")
-    if len(data.rows.classes or ()) > 2:
+    if not isinstance(data.rows.target, Numbers | Rates | Classes):
+        raise Declined("y holds neither numbers nor classes")
+    if len(data.rows.target.classes) > 2:
         raise Declined("there are more than two classes")
     if data.rows.weights is not None and get_config()["enable_metadata_routing"]:
         raise Declined("metadata routing decides where the weights go")

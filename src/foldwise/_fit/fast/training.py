@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._core.plan import KFOLD_KINDS, UNUSED, Plan, Role, block_type
+from foldwise._core.plan import UNUSED, Plan, Role, block_type
 from foldwise._core.types import Array
 from foldwise._fit.fast.matrix import Matrix
 from foldwise._fit.fits import Fits
@@ -99,7 +99,7 @@ def training_sets(matrix: Matrix, plan: Plan, fits: Fits) -> Iterator[Training]:
     """Every fit once, in batches that suit the cache."""
     numbers = int(np.prod(matrix.moment_shape))
     size = max(1, min(max(_CACHED_NUMBERS // numbers, 8), _HELD_NUMBERS // len(matrix.values)))
-    partitions = plan.kind in KFOLD_KINDS and not plan.train_orders and plan.tested[plan.role != Role.INNER].all()
+    partitions = plan.traits.partitions and not plan.train_orders and plan.tested[plan.role != Role.INNER].all()
     few_blocks = plan.folds.max() <= min(_MOST_BLOCKS, max(_HELD_NUMBERS, matrix.values.size // 2) // numbers)
     batches = _from_blocks if partitions and few_blocks else _one_by_one
     for some, moments in batches(matrix, plan, fits, size):

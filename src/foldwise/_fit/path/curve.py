@@ -7,9 +7,8 @@ from scipy import sparse
 
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
-from foldwise._core.metrics.base import Sample
 from foldwise._core.metrics.sample import sample_for
-from foldwise._core.plan import KFOLD_KINDS, Role
+from foldwise._core.plan import Role
 from foldwise._core.run import Run
 from foldwise._core.types import Array
 from foldwise._core.view import ModelView
@@ -44,7 +43,7 @@ def curve_of(run: Run, predictions: Array, lambdas: Array) -> Curve:
     else:
         scores = _summed_losses(run, predictions, part, len(sizes)) / np.where(sizes > 0, sizes, 1)[:, None]
     counts = is_main[draws] & (sizes > 0)
-    repeats = draws if plan.kind in KFOLD_KINDS else np.zeros_like(draws)
+    repeats = draws if plan.traits.partitions else np.zeros_like(draws)
     moments = [
         _moments(scores[at], sizes[at]) for r in np.unique(repeats[counts]) if (at := counts & (repeats == r)).any()
     ]
@@ -65,13 +64,13 @@ def _summed_losses(run: Run, predictions: Array, part: Array, count: int) -> Arr
     """Every penalty at once, a few cells at a time: this is much quicker than model by model."""
     metric, rows, width = run.metrics[0], run.rows, predictions.shape[1]
     assert rows is not None and run.cell_y is not None and metric.row_loss is not None
-    kind = "value" if rows.classes is None else "probability"
+    kind = "probability" if rows.target.classes else "value"
     weights = np.ones(len(part)) if run.cell_weights is None else run.cell_weights
     sums, step = np.zeros((count, width)), max(1, _LOSSES_AT_ONCE // width)
     for start in range(0, len(part), step):
         cells = slice(start, start + step)
         y = np.repeat(run.cell_y[cells], width)
-        sample = sample_for(metric, {kind: predictions[cells].ravel()}, Sample(y, y, None, rows.classes, rows.positive))
+        sample = sample_for(metric, {kind: predictions[cells].ravel()}, rows.target.truth(y))
         assert sample is not None
         first = part[cells].min()
         adder = sparse.csc_array((weights[cells], part[cells] - first, np.arange(len(y) // width + 1)))

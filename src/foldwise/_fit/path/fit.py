@@ -116,6 +116,7 @@ def elastic_net_path(
             diagnostics=distinct(
                 _unconverged(grid, converged & solution.converged), plan_doubts, duplicated_rows(data)
             ),
+            simplicity=tuple(names),
             provenance=provenance(
                 "elastic_net_path", "numba", random_state=seed, **settings, lambdas=grid.tolist(), simplicity=names
             ),

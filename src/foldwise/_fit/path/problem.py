@@ -79,7 +79,7 @@ def check_problem(X: Any, rows: Rows, family: Family, offset: Any, l1_ratio: Any
     _refuse_huge(rows.y, "y")
     return Problem(
         X=X,
-        y=rows.y if rows.classes is None else (rows.y == rows.positive).astype(np.float64),
+        y=(rows.y == rows.target.positive).astype(np.float64) if rows.target.classes else rows.y,
         weights=np.ones(rows.count) if rows.weights is None else rows.weights / rows.weights.max(),
         offset=np.zeros(rows.count) if offset is None else numbers(offset, "offset", rows.count),
         family=family,

@@ -9,7 +9,7 @@ from scipy import special
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.display import counted
 from foldwise._core.metrics.base import effective_size
-from foldwise._core.plan import KFOLD_KINDS, UNUSED
+from foldwise._core.plan import UNUSED
 from foldwise._core.run import Run
 from foldwise._core.view import means_by
 from foldwise._inference.checks.base import Check, raised
@@ -24,7 +24,7 @@ def _has(fact: str) -> Callable[[Run], bool]:
 
 
 def _has_folds_and(fact: str) -> Callable[[Run], bool]:
-    return lambda run: run.plan.kind != "unknown_folds" and _has(fact)(run)
+    return lambda run: not run.plan.traits.hides_folds and _has(fact)(run)
 
 
 def _fact(run: Run, name: str) -> Any:
@@ -79,19 +79,18 @@ def _groups_span_folds(run: Run) -> str | None:
 
 
 def _few_events(run: Run) -> str | None:
-    assert run.rows is not None and run.rows.classes is not None
-    counts = run.rows.class_counts
-    rarest = int(np.where(counts > 0, counts, counts.max()).argmin())
+    counts = {outcome: count for outcome, count in _fact(run, "outcome_counts").items() if count}
+    rarest, noun = min(counts, key=counts.__getitem__), run.target.outcome_noun
     if counts[rarest] >= FEW_EVENTS:
         return None
     return (
-        f"Class {run.rows.classes[rarest]!r} has only {counted(counts[rarest], 'row')}, so whatever depends on it "
-        "is unstable and its interval rough. More rows of that class would help."
+        f"{noun.capitalize()} {rarest!r} has only {counted(counts[rarest], 'row')}, so whatever depends on it "
+        f"is unstable and its interval rough. More rows of that {noun} would help."
     )
 
 
 def _sorted_target(run: Run) -> str | None:
-    plan, y = run.plan, _fact(run, "y")
+    plan, y = run.plan, run.target.as_numbers(_fact(run, "y"))
     tested = plan.tested[0]
     folds, y, count = plan.layout[0][tested], y[tested].astype(float), int(plan.folds[0])
     if len(y) < 3 * count or np.ptp(y) == 0:
@@ -108,7 +107,7 @@ def _sorted_target(run: Run) -> str | None:
 def _shuffled_time(run: Run) -> str | None:
     assert run.rows is not None
     plan, step = run.main.plan, run.rows.time_step
-    looks_ahead = plan.kind in KFOLD_KINDS or any(
+    looks_ahead = plan.traits.partitions or any(
         step[plan.train_rows(split)].max(initial=-1) >= step[plan.test_rows(split)].min()
         for split in range(plan.n_splits)
     )
@@ -145,13 +144,15 @@ RUN_CHECKS: tuple[Check[Run], ...] = (
     ),
     Check("few-groups", "There are enough groups", _has("groups"), _few_groups),
     Check("groups-span-folds", "Folds keep groups whole", _has_folds_and("groups"), _groups_span_folds),
-    Check("few-events", "Every class has enough rows", _has("classes"), _few_events),
+    Check(
+        "few-events", "Every class has enough rows", lambda run: bool(run.rows and run.rows.outcome_counts), _few_events
+    ),
     Check("uneven-weights", "No few rows hold most of the weight", _has("weights"), _uneven_weights),
     Check(
         "sorted-target",
         "The target is spread evenly over the folds",
         lambda run: (
-            _has("y")(run) and not _has("groups")(run) and (run.plan.kind, run.plan.origin) == ("kfold", "unknown")
+            _has("y")(run) and not _has("groups")(run) and run.plan.traits.partitions and run.plan.origin == "unknown"
         ),
         _sorted_target,
     ),

@@ -17,7 +17,7 @@ from foldwise._core.metrics.resolve import check_within
 from foldwise._core.plan import Plan
 from foldwise._core.types import Array
 from foldwise._core.view import View, means_by
-from foldwise._inference.method import SPLIT_KINDS, Limits, Method
+from foldwise._inference.method import Limits, Method
 
 Range: TypeAlias = tuple[float, float]
 
@@ -57,7 +57,7 @@ def obstacle(view: View, limits: Range | None) -> str | None:
         return f"{metric.name} has no range known in advance; give loss_range=(least, greatest) if it has one"
     if any(part.published is not None for part in view.parts):
         return "it needs the score of every fold"
-    if view.plan.kind not in HOEFFDING.kinds:
+    if not HOEFFDING.suits(view.plan):
         return "it needs to know the folds, and this run does not record them"
     if view.plan.test_sizes is None:
         return "it needs the number of rows in each fold; give test_sizes"
@@ -146,13 +146,14 @@ def _bound(
 
 HOEFFDING = Method(
     id="hoeffding",
+    basis="a finite-sample bound for bounded losses",
     compute=partial(_bound, hoeffding_radius, _hoeffding_miss),
     target="fold_models",
     heuristic=False,
     caveat="it holds at any sample size for independent rows and random folds, and is wide",
     source="Hoeffding (1963)",
     evidence="scores",
-    kinds=(*SPLIT_KINDS, "holdout"),
+    suits=lambda plan: plan.traits.random_splits,
     design="known folds of independent rows",
     remedy="cv=fw.designs.kfold(5, stratify=False)",
     groups=False,
@@ -160,6 +161,7 @@ HOEFFDING = Method(
 BERNSTEIN = replace(
     HOEFFDING,
     id="bernstein",
+    basis="an empirical Bernstein bound for bounded losses",
     compute=partial(_bound, bernstein_radius, _bernstein_miss),
     source="Maurer and Pontil (2009)",
     evidence="rows",

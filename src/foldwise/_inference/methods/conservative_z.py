@@ -17,13 +17,14 @@ def _conservative_z(view: View, level: float) -> Limits:
 
 CONSERVATIVE_Z = Method(
     id="conservative_z",
+    basis="the conservative Z statistic",
     compute=_conservative_z,
     target="procedure",
     heuristic=True,
     caveat="it uses the variance at half the rows, so it tends to be wide",
     source="Nadeau and Bengio (2003)",
     evidence="scores",
-    kinds=("paired_halves",),
+    suits=lambda plan: plan.traits.halves,
     design="subsampling inside paired halves",
     remedy="cv=fw.designs.paired_halves(15, 10)",
     all_draws=True,

@@ -5,15 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.plan import KFOLD_KINDS, Role
+from foldwise._core.plan import Role
 from foldwise._core.view import View
+from foldwise._inference import tuning
 from foldwise._inference.allowances import allow_for_imbalance, allow_for_learning, allow_for_skew, allow_for_tail
-from foldwise._inference.method import ROW_KINDS, Limits, Method
+from foldwise._inference.method import Limits, Method
 from foldwise._inference.shapes import is_positive_loss, shaped
-
-ZERO_ONE_INFLATION, DIFFERENCE_INFLATION, _INFLATION = 1.25, 2.0, 1.5
-_CLOSE, _DEPENDENT = 0.3, 1.6  # a difference's relative spread, and its variance over that of independent rows
-_CURVE_FACTOR = 0.8  # the step from 90% of the rows to all, as a share of that from 80% to 90%
 
 
 def covariance_variance(view: View) -> float:
@@ -37,7 +34,8 @@ def covariance_variance(view: View) -> float:
 
 def inflated_variance(view: View) -> float:
     """One run cannot show the covariance, so a factor found by simulation stands in for it."""
-    factor = ZERO_ONE_INFLATION if view.is_zero_one else DIFFERENCE_INFLATION if view.is_difference else _INFLATION
+    usual = tuning.DIFFERENCE_INFLATION if view.is_difference else tuning.INFLATION
+    factor = tuning.ZERO_ONE_INFLATION if view.is_zero_one else usual
     return factor * view.units.spread / view.units.count
 
 
@@ -51,7 +49,7 @@ def _doubt_about_power(view: View, limits: Limits) -> tuple[Diagnostic, ...]:
     """Between nested models the estimate and the refits' difference move in opposite ways with the noise."""
     if not view.is_difference or view.is_zero_one or not limits.low < 0 < limits.high:
         return ()
-    if view.relative_spread > _CLOSE or limits.se**2 <= _DEPENDENT * view.units.spread / view.units.count:
+    if view.relative_spread > tuning.CLOSE or limits.se**2 <= tuning.DEPENDENT * view.units.spread / view.units.count:
         return ()
     message = (
         f"{' and '.join(part.model for part in view.parts)} differ mostly in how they fit the noise of these rows, "
@@ -76,10 +74,10 @@ def _thorough(view: View, level: float) -> Limits:
     five = view.on(view.run.take_draws(view.plan.role == Role.EXTRA))
     limits = _at_training_size(ten, level)
     if is_positive_loss(ten) and five.mean > 0:
-        ratio = (ten.mean / five.mean) ** _CURVE_FACTOR
+        ratio = (ten.mean / five.mean) ** tuning.CURVE_FACTOR
         low, high = limits.low * ratio, limits.high * ratio
     else:
-        shift = _CURVE_FACTOR * (ten.mean - five.mean)
+        shift = tuning.CURVE_FACTOR * (ten.mean - five.mean)
         low, high = limits.low + shift, limits.high + shift
     joined = replace(limits, low=min(low, limits.low), high=max(high, limits.high))
     if view.is_difference and limits.se > 0:
@@ -89,14 +87,14 @@ def _thorough(view: View, level: float) -> Limits:
 
 COVARIANCE = Method(
     id="covariance",
+    basis="the variance between units plus an estimate of the covariance due to shared training data",
     compute=_covariance,
     target="refit",
     heuristic=True,
     caveat="its coverage is measured by simulation, not proved",
     source="foldwise",
     evidence="rows",
-    kinds=KFOLD_KINDS,
-    fits_design=lambda view: view.plan.n_repeats > 1,
+    suits=lambda plan: plan.traits.partitions and plan.n_repeats > 1,
     design="two or more repeats of K-fold CV, with different folds",
     remedy="cv=fw.designs.kfold(5, repeats=10)",
     on_squares=True,
@@ -104,17 +102,18 @@ COVARIANCE = Method(
 INFLATED = replace(
     COVARIANCE,
     id="inflated",
+    basis="the variance between units, inflated by a fixed factor for the shared training data",
     compute=_inflated,
-    kinds=(*ROW_KINDS, "holdout"),
-    fits_design=lambda view: True,
+    suits=lambda plan: plan.traits.tests_every_row or plan.traits.one_test_set,
     design="one run of K-fold CV",
     remedy="cv=10",
 )
 THOROUGH = replace(
     COVARIANCE,
     id="thorough",
+    basis="the variance and covariance between units, widened along the learning curve to the full sample",
     compute=_thorough,
-    kinds=("thorough",),
+    suits=lambda plan: plan.traits.smaller_fits and plan.n_repeats > 1,
     design="15 repeats of 10 folds and 10 repeats of 5",
     remedy="cv=fw.designs.thorough()",
     all_draws=True,

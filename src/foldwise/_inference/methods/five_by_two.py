@@ -38,14 +38,14 @@ def _f(view: View, level: float) -> Limits:
 
 FIVE_BY_TWO_T = Method(
     id="5x2_t",
+    basis="the 5x2 cross-validated t test",
     compute=_t,
     target="procedure",
     heuristic=True,
     caveat="its estimate is the first split's difference alone, and it is about half the rows",
     source="Dietterich (1998)",
     evidence="scores",
-    kinds=("kfold",),
-    fits_design=lambda view: view.plan.folds.tolist() == [2] * 5,
+    suits=lambda plan: plan.traits.partitions and plan.folds.tolist() == [2] * 5,
     design="5 repeats of 2 folds",
     remedy="cv=fw.designs.five_by_two()",
     paired_only=True,
@@ -53,6 +53,7 @@ FIVE_BY_TWO_T = Method(
 FIVE_BY_TWO_F = replace(
     FIVE_BY_TWO_T,
     id="5x2_f",
+    basis="the combined 5x2 cross-validated F test",
     compute=_f,
     caveat="it has little power, and it is about half the rows",
     source="Alpaydin (1999)",

@@ -83,7 +83,7 @@ def _nested(view: View, level: float, *, variant: str = "mlr3inferr", bias: bool
     assert rows is not None
     folds, role = int(plan.folds[0]), plan.role[plan.split_draw]
     inner, extra = role == Role.INNER, role == Role.EXTRA
-    count = rows.n_groups or rows.count
+    count = rows.n_units
     if rows.weights is not None:
         count = int(sums.units[:folds].sum())
     inside, outside = sums.mean(inner), sums.mean(role == Role.MAIN)
@@ -108,13 +108,14 @@ def _nested(view: View, level: float, *, variant: str = "mlr3inferr", bias: bool
 
 NESTED = Method(
     id="nested",
+    basis="nested cross-validation",
     compute=_nested,
     target="refit",
     heuristic=True,
     caveat="its variance estimate is noisy with few repeats, and its bias correction extrapolates",
     source="Bates, Hastie and Tibshirani (2024)",
     evidence="losses",
-    kinds=("nested",),
+    suits=lambda plan: plan.traits.inner_folds,
     design="nested CV",
     remedy="cv=fw.designs.nested(5, 25)",
     all_draws=True,

@@ -4,16 +4,12 @@ import math
 from dataclasses import replace
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.plan import KFOLD_KINDS
 from foldwise._core.types import Array
 from foldwise._core.view import View
+from foldwise._inference import tuning
 from foldwise._inference.method import Limits, Method, quantile, symmetric
 from foldwise._inference.methods.covariance import COVARIANCE
 from foldwise._inference.shapes import log_limits, wilson
-
-# Found by simulation.
-_WITHIN, _BETWEEN = 1.5, 0.2
-_MOST_DF = 15  # more repeats reshuffle the same rows, so they never make the variance certain
 
 
 def _as_proportion(view: View, plain: Limits, level: float) -> Limits:
@@ -58,8 +54,8 @@ def _repeated_t(view: View, level: float) -> Limits:
     scores = view.scores.reshape(view.plan.n_repeats, -1)
     repeats, folds = scores.shape
     within, between = scores.var(axis=1, ddof=1).mean(), scores.mean(axis=1).var(ddof=1)
-    variance = _WITHIN * within / folds + _BETWEEN * between * folds
-    df = 1 / (1 / _MOST_DF + 1 / (repeats * (folds - 1)))
+    variance = tuning.WITHIN_REPEATS * within / folds + tuning.BETWEEN_REPEATS * between * folds
+    df = 1 / (1 / tuning.MOST_DF + 1 / (repeats * (folds - 1)))
     limits = _shaped(view, symmetric(float(scores.mean()), float(variance), level, df), scores, level)
     remedy = "Use method 'auto'." if view.has_rows else "Save each row's out-of-fold prediction or loss instead."
     message = (
@@ -71,16 +67,14 @@ def _repeated_t(view: View, level: float) -> Limits:
 
 REPEATED_T = Method(
     id="repeated_t",
+    basis="a t statistic from the variance of the fold scores within and between repeats",
     compute=_repeated_t,
     target="refit",
     heuristic=True,
     caveat=COVARIANCE.caveat,
     source="foldwise",
-    evidence="scores",
-    kinds=KFOLD_KINDS,
-    fits_design=lambda view: (
-        view.plan.n_repeats > 1 and len(set(view.plan.folds.tolist())) == 1 and view.parts[0].published is None
-    ),
+    evidence="every score",
+    suits=lambda plan: plan.traits.partitions and plan.n_repeats > 1 and plan.folds.min() == plan.folds.max(),
     design="the score of every fold in two or more repeats of K-fold CV",
     remedy="cv=fw.designs.kfold(5, repeats=10)",
 )

@@ -10,12 +10,9 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_count, encode
 from foldwise._core.types import Array
 from foldwise._core.view import Units, View
-from foldwise._inference.method import TIME_KINDS, Limits, Method, symmetric
+from foldwise._inference import tuning
+from foldwise._inference.method import Limits, Method, symmetric
 from foldwise._inference.shapes import shaped
-
-TIME_BLOCKS = 10
-BLOCK_INFLATION = 1.5  # found by simulation
-_FEWEST_PER_BLOCK = 3  # independent values that a stretch is worth
 
 
 def _steps(view: View) -> Array:
@@ -28,14 +25,17 @@ def time_blocks(view: View) -> Units:
     """The tested period cut into ten stretches, as the independent units."""
     steps = _steps(view)
     count = int(steps.max()) + 1
-    sizes = [len(block) for block in np.array_split(np.arange(count), TIME_BLOCKS)]
-    return view.units_by(np.repeat(np.arange(TIME_BLOCKS), sizes)[steps])
+    sizes = [len(block) for block in np.array_split(np.arange(count), tuning.TIME_BLOCKS)]
+    return view.units_by(np.repeat(np.arange(tuning.TIME_BLOCKS), sizes)[steps])
 
 
 def _doubt_about_memory(view: View) -> tuple[Diagnostic, ...]:
     series = np.bincount(_steps(view), view.deviations.mean(axis=0))
     persistence = float(series[1:] @ series[:-1]) / (float(series @ series) or np.inf)
-    if persistence < 0.5 or len(series) * (1 - persistence) / (1 + persistence) > _FEWEST_PER_BLOCK * TIME_BLOCKS:
+    if (
+        persistence < 0.5
+        or len(series) * (1 - persistence) / (1 + persistence) > tuning.FEWEST_PER_BLOCK * tuning.TIME_BLOCKS
+    ):
         return ()
     message = (
         f"Successive losses of {view.name} have a correlation of {persistence:.2f}, too much for a series of "
@@ -46,9 +46,9 @@ def _doubt_about_memory(view: View) -> tuple[Diagnostic, ...]:
 
 def _blocks(view: View, level: float) -> Limits:
     units = time_blocks(view)
-    variance = BLOCK_INFLATION * units.spread / units.count
+    variance = tuning.BLOCK_INFLATION * units.spread / units.count
     if view.run.has_groups:  # dependent both ways: take the worse
-        variance = max(variance, BLOCK_INFLATION * view.units.spread / view.units.count)
+        variance = max(variance, tuning.BLOCK_INFLATION * view.units.spread / view.units.count)
     return shaped(view, units, variance, level).noting(*_doubt_about_memory(view))
 
 
@@ -77,13 +77,14 @@ def _diebold_mariano(view: View, level: float, *, horizon: int = 1) -> Limits:
 
 BLOCKS = Method(
     id="blocks",
+    basis="the variance between up to ten consecutive stretches of time, inflated by a fixed factor",
     compute=_blocks,
     target="refit",
     heuristic=True,
     caveat="it treats ten stretches of time as nearly independent, and assumes no drift",
     source="foldwise",
     evidence="rows",
-    kinds=TIME_KINDS,
+    suits=lambda plan: plan.traits.same_rows,
     design="rows in time order",
     remedy="time=..., or cv=fw.designs.forward(5)",
     time="needs",
@@ -92,6 +93,7 @@ BLOCKS = Method(
 HAC = replace(
     BLOCKS,
     id="hac",
+    basis="a heteroskedasticity and autocorrelation consistent variance",
     compute=_hac,
     target="fold_models",
     heuristic=False,
@@ -103,6 +105,7 @@ HAC = replace(
 DIEBOLD_MARIANO = replace(
     HAC,
     id="diebold_mariano",
+    basis="the Diebold-Mariano statistic with a small-sample correction",
     compute=_diebold_mariano,
     caveat="it allows for autocorrelation only within the forecast horizon (none at horizon 1)",
     source="Diebold and Mariano (1995); Harvey, Leybourne and Newbold (1997)",

@@ -8,7 +8,7 @@ from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.types import Array
 from foldwise._core.view import View
-from foldwise._inference.method import ROW_KINDS, Limits, Method, symmetric
+from foldwise._inference.method import Limits, Method, symmetric
 
 _FEW_ERRORS = 5
 
@@ -58,7 +58,7 @@ def _wald(view: View, level: float, *, variance: str = "all_pairs") -> Limits:
         return symmetric(float(view.scores.mean()), _within_folds(view, 0) / count, level)
     if variance == "all_pairs":
         spread = view.units.spread * (1 if view.run.has_groups else (count - 1) / count)
-    elif view.plan.kind == "unknown_folds":
+    elif view.plan.traits.hides_folds:
         raise FoldwiseError("variance='within_fold' needs the folds. Pass fold=, or use variance='all_pairs'.")
     else:
         spread = _within_folds(view, 1)
@@ -71,26 +71,27 @@ def _holdout(view: View, level: float) -> Limits:
 
 WALD = Method(
     id="wald",
+    basis="the normal approximation to the mean out-of-fold loss",
     compute=_wald,
     target="fold_models",
     heuristic=False,
     caveat="it holds in large samples for stable learners, and is too short for the refit",
     source="Bayle et al. (2020); for AUC, LeDell et al. (2015); with groups, Liang and Zeger (1986)",
     evidence="rows",
-    kinds=ROW_KINDS,
+    suits=lambda plan: plan.traits.tests_every_row,
     design="K-fold CV",
     remedy="cv=10",
 )
 HOLDOUT = Method(
     id="holdout",
+    basis="the normal approximation on the test set",
     compute=_holdout,
     target="fold_models",
     heuristic=False,
     caveat="it holds for a large test set, and describes the one model fitted to the training part",
     source="the central limit theorem",
     evidence="rows",
-    kinds=("holdout", "unknown_folds"),
-    fits_design=lambda view: view.plan.n_repeats == 1,
+    suits=lambda plan: plan.traits.one_test_set or (plan.traits.hides_folds and plan.n_repeats == 1),
     design="one test set",
     remedy="cv=fw.designs.holdout(0.2)",
 )

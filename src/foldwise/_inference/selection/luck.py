@@ -5,8 +5,8 @@ import numpy as np
 from foldwise._core.inputs import encode
 from foldwise._core.run import Run
 from foldwise._core.types import Array
-from foldwise._inference.methods.time_order import TIME_BLOCKS
 from foldwise._inference.selection.candidates import Candidates
+from foldwise._inference.tuning import TIME_BLOCKS
 
 _COUNTS_AT_ONCE = 5_000_000
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from foldwise._core.errors import FoldwiseError, listing, unknown
-from foldwise._core.plan import KFOLD_KINDS
 from foldwise._core.run import Run
 from foldwise._core.view import View, means_by
 from foldwise._inference.selection.candidates import Candidates
@@ -17,7 +16,7 @@ from foldwise._inference.selection.candidates import Candidates
 def simplicity_order(run: Run, simplicity: Any) -> list[str] | None:
     """The models, simplest first: as given, or else as the run recorded. The order is never guessed."""
     if simplicity is None:
-        recorded = [name for name in run.provenance.get("simplicity") or () if name in run.evidence]
+        recorded = [name for name in run.simplicity if name in run.evidence]
         return recorded if sorted(recorded) == sorted(run.models) else None
     if isinstance(simplicity, str | set | frozenset) or not isinstance(simplicity, Iterable):
         raise FoldwiseError(f"simplicity must be a list of the model names, simplest first; got {simplicity!r}.")
@@ -44,9 +43,9 @@ def naive_se(view: View) -> float:
     if view.run.cell_weights is not None:
         sizes = np.bincount(plan.cell_split, view.run.cell_weights, plan.n_splits)
     used = sizes > 0
-    repeats = (plan.split_draw if plan.kind in KFOLD_KINDS else np.zeros(plan.n_splits, np.intp))[used]
+    repeats = (plan.split_draw if plan.traits.partitions else np.zeros(plan.n_splits, np.intp))[used]
     scores, sizes, folds = view.scores[used], sizes[used], np.bincount(repeats)
-    if folds.min() > 1 and plan.kind != "unknown_folds" and np.isfinite(scores).all():
+    if folds.min() > 1 and not plan.traits.hides_folds and np.isfinite(scores).all():
         squares = (scores - means_by(repeats, scores, sizes, len(folds))[repeats]) ** 2
         return float(np.sqrt(means_by(repeats, squares, sizes, len(folds)) / (folds - 1)).mean())
     if not view.has_units:

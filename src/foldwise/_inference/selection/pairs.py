@@ -11,10 +11,10 @@ import numpy as np
 
 from foldwise._core.types import Array
 from foldwise._core.view import Units, View
-from foldwise._inference.methods.covariance import DIFFERENCE_INFLATION, ZERO_ONE_INFLATION
-from foldwise._inference.methods.time_order import BLOCK_INFLATION, time_blocks
+from foldwise._inference.methods.time_order import time_blocks
 from foldwise._inference.selection.candidates import ROUNDING, Candidates
 from foldwise._inference.shapes import shaped
+from foldwise._inference.tuning import BLOCK_INFLATION, DIFFERENCE_INFLATION, ZERO_ONE_INFLATION
 
 QUADRATIC_METHODS = ("covariance", "inflated", "blocks", "holdout")
 _CANCELLED = 1e-12  # a difference this small beside its terms has lost its digits

@@ -9,7 +9,7 @@ import numpy as np
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_count, encode, encode_in_natural_order, numbers
-from foldwise._core.plan import TRAINS, UNUSED, Kind, Plan, Role, block_type
+from foldwise._core.plan import TRAINS, UNUSED, Plan, Role, block_type
 from foldwise._core.rows import PER_ROW, Rows
 from foldwise._core.types import Array
 
@@ -126,7 +126,7 @@ def _folds_within_repeats(fold: _Column, repeat: _Column) -> tuple[Array, tuple[
 
 def _forward(plan: Plan, rows: Rows) -> tuple[Plan, Array] | None:
     """The same folds as forward windows, with their cell order, if each covers a period of its own."""
-    if rows.time is None or plan.n_draws > 1 or plan.kind != "kfold" or not plan.tested.all():
+    if rows.time is None or plan.n_draws > 1 or not plan.traits.partitions or not plan.tested.all():
         return None
     steps = [rows.time_step[cells] for cells in plan.split_cells]
     by_time = np.argsort([step.min() for step in steps])
@@ -138,7 +138,7 @@ def _forward(plan: Plan, rows: Rows) -> tuple[Plan, Array] | None:
     return windows, np.concatenate([plan.split_cells[split] for split in by_time])
 
 
-def _plain_kind(blocks: Array, fold: _Column, labels: Labels, ids: Array | None) -> Kind:
+def _plain_kind(blocks: Array, fold: _Column, labels: Labels, ids: Array | None) -> str:
     folds, tested = blocks.max(axis=1) + 1, blocks >= 0
     if folds.max() == 1 and labels.n_rows is not None and not tested.all():
         return "subsampling" if len(blocks) > 1 else "holdout"
@@ -223,7 +223,7 @@ def arrange(lines: Rows, labels: Labels) -> Cells:
     plan = Plan.of_blocks(kind, blocks, split_names=names if fold.given else None)
     if forward := _forward(plan, rows):
         return Cells(forward[0], rows, np.arange(lines.count)[order][forward[1]])
-    if kind != "unknown_folds":
+    if not plan.traits.hides_folds:
         return Cells(plan, rows, order)
     message = "No folds were given, so each value is taken to come from a model that never saw its row."
     return Cells(plan, rows, order, (Diagnostic("unknown-folds", f"{message} Pass fold= to use them."),))

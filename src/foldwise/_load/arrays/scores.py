@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise._core.errors import FoldwiseError, listing
 from foldwise._core.inputs import by_model, check_count, check_fraction, numbers
-from foldwise._core.plan import Kind, Plan
+from foldwise._core.plan import Plan
 from foldwise._core.provenance import provenance
 from foldwise._core.run import Evidence, Run
 from foldwise._core.types import Array
@@ -76,7 +76,7 @@ def plan_of_scores(
     if per_repeat * repeats != count:
         shape = f"{repeats} repeat(s) of {'equally many' if folds is None else folds} folds"
         raise FoldwiseError(f"{count} scores do not make {shape}. Set folds and repeats to multiply to {count}.")
-    kind: Kind = "repeat_means" if per_repeat == 1 else "kfold"
+    kind = "repeat_means" if per_repeat == 1 else "kfold"
     return Plan.of(kind, np.full(repeats, per_repeat), stated_test_sizes=_test_sizes(test_sizes, per_repeat, count))
 
 

@@ -75,5 +75,5 @@ def run_of_moments(found: Moments, options: Options) -> Run:
         metrics=tuple(entry.metric for entry in stated.values()),
         evidence={model: Evidence(moments=pairs) for model, pairs in moments.items()},
         diagnostics=(*notes, *(note for entry in stated.values() for note in entry.notes)),
-        provenance={"metric_names": spellings_of(stated)},
+        metric_aliases=spellings_of(stated),
     )

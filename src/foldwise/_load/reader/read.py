@@ -128,10 +128,10 @@ def _understood(run: Run, found: Found, layout: str) -> str:
     models = f"{counted(len(run.models), 'model')} ({listing(map(repr, run.models), 3)})"
     metrics = listing((f"{metric.name} ({metric.direction})" for metric in run.metrics), 4)
     sentence = f"Read {found.table.name} as {layout}: {models}; {metrics}; {run.describe()}"
-    if isinstance(found, Scores) and found.design.scheme == "splits" and run.plan.kind == "kfold":
+    if isinstance(found, Scores) and found.design.scheme == "splits" and run.plan.traits.partitions:
         sentence += " (the file does not name its splitter)"
-    if run.rows is not None and run.rows.classes is not None and run.rows.positive is not None:
-        sentence += f"; the positive class is {run.rows.classes[run.rows.positive]!r}"
+    if run.target.positive is not None:
+        sentence += f"; the positive class is {run.target.classes[run.target.positive]!r}"
     return " ".join([f"{sentence}.", *found.table.remarks])
 
 
@@ -151,5 +151,7 @@ def read_with_subgroups(source: Any, options: Options) -> tuple[Run, Array | Non
     else:
         run = run_of_scores(found, options) if isinstance(found, Scores) else run_of_moments(found, options)
     understood = _understood(run, found, " and ".join(dict.fromkeys(layouts)))
-    facts = provenance("read", understood=understood, **run.provenance)
-    return replace(run, diagnostics=distinct(found.table.notes, run.diagnostics), provenance=facts), subgroups
+    order = {"simplicity": list(run.simplicity)} if run.simplicity else {}
+    record = provenance("read", understood=understood, metric_names=dict(run.metric_aliases), **order)
+    doubts = distinct(found.table.notes, run.diagnostics)
+    return replace(run, diagnostics=doubts, readings=(understood,), provenance=record), subgroups

@@ -17,7 +17,7 @@ from foldwise._core.types import Array
 from foldwise._core.view import ModelView
 from foldwise._load.arrays.cells import Labels
 from foldwise._load.arrays.losses import from_losses
-from foldwise._load.arrays.predictions import class_responses, responses_of, run_of_responses
+from foldwise._load.arrays.predictions import responses_of, run_of_responses
 from foldwise._load.reader.lines import Lines, Part, pair, to_numpy
 from foldwise._load.reader.metric_names import built_in_name, metric_in
 from foldwise._load.reader.options import Options
@@ -61,12 +61,12 @@ def _of_predictions(found: Lines, parts: Mapping[str, Part], facts: dict[str, An
     positive = found.positive if options.pos_label is None else options.pos_label
     lines, responses = responses_of(truth, columns, lines, metrics, classes, positive)
     for model, part in parts.items():
-        if part.labels is not None and lines.classes is not None:
-            responses[model]["label"] = class_responses({model: part.labels}, lines)[model]["label"]
+        if part.labels is not None and lines.target.classes:
+            responses[model]["label"] = lines.target.read_responses({model: part.labels}, truth)[model]["label"]
     run = run_of_responses(lines, Labels(**{name: facts.get(name) for name in _LABELS}), responses, metrics)
     if metrics or any(kinds.keys() <= {"label", "score"} for kinds in responses.values()):
         return run
-    names = ["log_loss"] if len(lines.classes or ()) > 2 else _ALSO.get(run.metrics[0].name, ())
+    names = ["log_loss"] if len(lines.target.classes) > 2 else _ALSO.get(run.metrics[0].name, ())
     also = [
         metric
         for metric in map(run.find_metric, names)
@@ -111,10 +111,10 @@ def _scores_only(run: Run) -> Run:
 
 
 def _check_shape(plan: Plan, scheme: str, options: Options) -> None:
-    if scheme == "forward" and plan.kind != "forward":
+    if scheme == "forward" and not plan.traits.ordered:
         raise FoldwiseError("The folds are not windows that follow each other in time. Leave scheme= out.")
     stated = options.folds in (None, plan.folds.max()) and options.repeats in (None, plan.n_repeats)
-    if not stated and plan.kind != "forward":
+    if not stated and not plan.traits.ordered:
         raise FoldwiseError(f"The rows show {plan.describe()}, not what folds= and repeats= say. Check fold=.")
 
 
@@ -149,4 +149,4 @@ def run_of_lines(found: Lines, options: Options) -> tuple[Run, Array | None]:
         raise FoldwiseError(f"{source}: {error}") from error
     asked = {options.metric: run.metrics[0].name} if options.metric else {}
     names = {other: name for other, name in {**found.spellings, **asked}.items() if other != name}
-    return replace(run, diagnostics=(*notes, *run.diagnostics), provenance={"metric_names": names}), facts.get("by")
+    return replace(run, diagnostics=(*notes, *run.diagnostics), metric_aliases=names), facts.get("by")

@@ -177,6 +177,6 @@ def run_of_scores(found: Scores, options: Options) -> Run:
         metrics=tuple(entry.metric for entry in stated.values()),
         evidence=evidence,
         diagnostics=(*assumed, *(note for entry in stated.values() for note in entry.notes), *_doubts(evidence)),
-        provenance={"metric_names": spellings_of(stated)}
-        | ({"simplicity": found.simplicity} if found.simplicity else {}),
+        metric_aliases=spellings_of(stated),
+        simplicity=tuple(found.simplicity or ()),
     )

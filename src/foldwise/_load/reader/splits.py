@@ -148,5 +148,5 @@ def plan_of_splits(splits: list[Split], design: Design, options: Options) -> tup
         notes = () if options.scheme else scheme_note(scheme)
     else:
         plan, notes = _kfold(splits, design, options, np.ones(count) if scheme == "leave-one-out" else sizes)
-    noun = {"kfold": "fold", "forward": "window", "repeat_means": "repeat"}.get(plan.kind, "split")
+    noun = plan.traits.split_noun
     return replace(plan, split_names=tuple(name_split(split, noun) for split in splits)), notes

@@ -1,13 +1,13 @@
 """Checking that the parts of a run from a file fit together, before any arithmetic trusts them."""
 
-from typing import get_args
-
 import numpy as np
 
-from foldwise._core.plan import UNUSED, Kind, Plan
+from foldwise._core.inputs import are_codes
+from foldwise._core.plan import UNUSED, Plan
 from foldwise._core.rows import PER_ROW, Rows
 from foldwise._core.run import Evidence, Run
-from foldwise._core.types import Array
+from foldwise._core.schemes import SCHEMES
+from foldwise._core.targets.base import Target
 
 
 def _require(holds: object, what: str) -> None:
@@ -15,31 +15,26 @@ def _require(holds: object, what: str) -> None:
         raise ValueError(f"its {what} do not fit the rest")
 
 
-def _are_codes(array: Array, count: int, least: int = 0) -> bool:
-    return array.dtype.kind in "iu" and array.size > 0 and bool(least <= array.min() and array.max() < count)
-
-
 def _check_plan(plan: Plan, rows: Rows | None) -> None:
     per_draw = (plan.folds, plan.role, plan.repeat, plan.outer_fold, plan.half)
-    _require(plan.kind in get_args(Kind) and _are_codes(plan.folds, 10**8, least=1), "folds")
-    _require(all(array.shape == (plan.n_draws,) and _are_codes(array, 10**8, -1) for array in per_draw), "draws")
+    _require(plan.kind in SCHEMES and are_codes(plan.folds, 10**8, least=1), "folds")
+    _require(all(array.shape == (plan.n_draws,) and are_codes(array, 10**8, -1) for array in per_draw), "draws")
     _require(plan.folds.sum() < 10**8 and (plan.blocks is None) == (rows is None), "splits")
     for per_split in (plan.split_names, plan.stated_test_sizes):
         _require(per_split is None or len(per_split) == plan.n_splits, "splits")
     if plan.blocks is not None and rows is not None:
         _require(plan.blocks.shape == (plan.n_draws, rows.count), "blocks")
-        _require(_are_codes(plan.blocks, 10**8, UNUSED) and (plan.blocks.max(axis=1) < plan.folds).all(), "blocks")
-        _require(all(_are_codes(order, rows.count) for order in plan.train_orders.values()), "training rows")
+        _require(are_codes(plan.blocks, 10**8, UNUSED) and (plan.blocks.max(axis=1) < plan.folds).all(), "blocks")
+        _require(all(are_codes(order, rows.count) for order in plan.train_orders.values()), "training rows")
 
 
 def _check_rows(rows: Rows) -> None:
     facts = (getattr(rows, name) for name in (*PER_ROW, "given_order"))
     _require(all(fact is None or fact.shape == (rows.count,) for fact in facts), "rows")
-    _require(rows.groups is None or _are_codes(rows.groups, rows.count), "groups")
+    _require(rows.groups is None or are_codes(rows.groups, rows.count), "groups")
     _require(rows.weights is None or (rows.weights.min() >= 0 and 0 < rows.weights.sum() < np.inf), "weights")
-    if rows.classes is not None:
-        _require(rows.y is not None and _are_codes(rows.y, len(rows.classes)), "classes")
-        _require(rows.positive in (None, *range(len(rows.classes))), "classes")
+    _require(rows.y is None or rows.target.holds(rows.y), "targets")
+    _require((rows.y is None) == (rows.target == Target()), "targets")
 
 
 def _check_evidence(evidence: Evidence, plan: Plan, n_classes: int) -> None:
@@ -51,7 +46,7 @@ def _check_evidence(evidence: Evidence, plan: Plan, n_classes: int) -> None:
     ):
         by_class = kind in ("probability", "score") and n_classes > 2
         _require(values.shape == ((plan.n_cells, n_classes) if by_class else (plan.n_cells,)), "predictions")
-        _require(_are_codes(values, n_classes) if kind == "label" else np.isfinite(values).all(), "predictions")
+        _require(are_codes(values, n_classes) if kind == "label" else np.isfinite(values).all(), "predictions")
         _require(kind != "probability" or (values.min() >= 0 and values.max() <= 1.02), "probabilities")
 
 
@@ -62,5 +57,5 @@ def check_consistent(run: Run) -> Run:
     if run.rows is not None:
         _check_rows(run.rows)
     for evidence in run.evidence.values():
-        _check_evidence(evidence, run.plan, len(run.rows.classes or ()) if run.rows else 0)
+        _check_evidence(evidence, run.plan, len(run.target.classes))
     return run

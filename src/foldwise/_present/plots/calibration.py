@@ -23,8 +23,8 @@ _LEAST_PER_BIN = 30
 def _bins(view: ModelView, level: float) -> Iterator[tuple[float, float, float, float]]:
     """The mean prediction, the observed rate and Wilson's limits. A row or group counts once, however often tested."""
     sample, rows = view.sample, view.run.rows
-    assert sample is not None and rows is not None and rows.positive is not None
-    predicted, event, shares = sample.about(rows.positive), sample.y == rows.positive, sample.shares
+    assert sample is not None and rows is not None and sample.positive is not None
+    predicted, event, shares = sample.about(sample.positive), sample.y == sample.positive, sample.shares
     unit = view.plan.at_cells(np.arange(rows.count) if rows.groups is None else rows.groups)
     count = int(np.clip(np.count_nonzero(view.plan.tested.any(axis=0)) // _LEAST_PER_BIN, 3, _MOST_BINS))
     edges = np.quantile(predicted, np.linspace(0, 1, count + 1)[1:-1])
@@ -40,7 +40,7 @@ def _bins(view: ModelView, level: float) -> Iterator[tuple[float, float, float, 
 def calibration(ax: Axes, shown: ShownModels) -> None:
     views = shown.predictions(METRICS["brier"], _MOST_MODELS, "A calibration curve needs probabilities of classes")
     rows = shown.run.rows
-    if rows is None or rows.positive is None:
+    if rows is None or rows.target.positive is None:
         raise FoldwiseError("Calibration is about one class. With several, make the run with pos_label.")
     key: Key = []
     most = 0.0

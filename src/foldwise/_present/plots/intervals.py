@@ -12,7 +12,7 @@ from foldwise._results.summary import Summary, SummaryRow
 
 
 def dots_in_words(run: Run) -> str:
-    unit = {"repeat_means": "repeat", "unknown_folds": "repeat", "forward": "window"}.get(run.plan.kind, "fold")
+    unit = run.plan.traits.split_noun.replace("split", "fold")
     return f"each {unit} on its own: spread, not uncertainty"
 
 

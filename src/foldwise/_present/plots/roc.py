@@ -26,7 +26,7 @@ def _sensitivities(sample: Sample, label: int) -> Array:
 
 def roc(ax: Axes, shown: ShownModels) -> None:
     views = shown.predictions(METRICS["roc_auc"], len(SERIES), "An ROC curve needs scores or probabilities of classes")
-    by_fold = all(np.isfinite(view.scores).all() for view in views) and views[0].plan.kind != "unknown_folds"
+    by_fold = all(np.isfinite(view.scores).all() for view in views) and not views[0].plan.traits.hides_folds
     if not np.isfinite(views[0].pooled):
         raise FoldwiseError("An ROC curve needs test rows of every class in each repeat. Use stratified folds.")
     key: Key = []
@@ -42,7 +42,7 @@ def roc(ax: Axes, shown: ShownModels) -> None:
     key.append((ax.plot([0, 1], [0, 1], **REFERENCE)[0], "guessing"))
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
     how = "averaged over the folds" if by_fold else "pooled over the folds, which biases it downward"
-    if views[0].plan.kind == "holdout":
+    if views[0].plan.traits.one_test_set:
         how = "on the test rows"
     title = f"ROC for {class_in_words(shown.run)}, {how}{shown.share(views)}"
     finish(ax, title, key, x="false positive rate (1 - specificity)", y="sensitivity", height=3.6)

@@ -51,8 +51,7 @@ class ShownModels:
 
     def predictions(self, metric: Metric, most: int, need: str) -> list[ModelView]:
         """The first models whose predictions give `metric`."""
-        rows = self.run.rows
-        views = (ModelView(self.run.main, metric, model) for model in self.models if rows and rows.classes)
+        views = (ModelView(self.run.main, metric, model) for model in self.models if self.run.target.classes)
         if not (usable := list(islice((view for view in views if view.sample is not None), most))):
             raise FoldwiseError(f"{need}, and this run has none. Use evaluate or from_predictions with a classifier.")
         return usable
@@ -66,8 +65,5 @@ class ShownModels:
 
 
 def class_in_words(run: Run) -> str:
-    rows = run.rows
-    assert rows is not None and rows.classes is not None
-    return (
-        "each class against the rest" if rows.positive is None else f"class {short(str(rows.classes[rows.positive]))}"
-    )
+    classes, positive = run.target.classes, run.target.positive
+    return "each class against the rest" if positive is None else f"class {short(str(classes[positive]))}"

@@ -21,18 +21,18 @@ def unit_of(run: Run) -> str | None:
 
 def class_counts(run: Run) -> list[str]:
     rows = run.rows
-    if rows is None or rows.classes is None or rows.y is None:
+    if rows is None:
         return []
-    counts = zip(rows.classes, rows.class_counts.tolist(), strict=True)
-    return [f"{count:,} ({count / rows.count:.1%}) of class {label}" for label, count in counts]
+    noun = rows.target.outcome_noun
+    return [f"{count:,} ({count / rows.count:.1%}) of {noun} {label}" for label, count in rows.outcome_counts.items()]
 
 
 def design_facts(findings: Findings) -> Facts:
     run, design = findings.run, findings.summary.design
     origins = {"random": "at random", "stratified": "at random within classes", "ordered": "in order"}
     units = {"row": "the row", "group": "the group", "time": "none: the rows are in time order"}
-    if "understood" in run.provenance:
-        yield "The file was read as", str(run.provenance["understood"])
+    for reading in run.readings:
+        yield "The file was read as", reading
     yield "Splits", run.plan.describe()
     yield "Splits were drawn", origins.get(run.plan.origin, "not recorded")
     yield "Rows", "not recorded" if design.rows is None else f"{design.rows:,}"
@@ -40,11 +40,11 @@ def design_facts(findings: Findings) -> Facts:
         yield "Groups", f"{design.groups:,}"
     if counts := class_counts(run):
         yield "Classes", listing(counts)
-    if run.rows is not None and run.rows.classes is not None and run.rows.positive is not None:
-        yield "Positive class", str(run.rows.classes[run.rows.positive])
+    if run.target.positive is not None:
+        yield "Positive class", str(run.target.classes[run.target.positive])
     yield "Independent unit", units.get(unit_of(run) or "", "not recorded")
-    if run.rows is not None and design.weighted:
-        yield "Weights", "exposure" if run.rows.by_exposure else "sample weights"
+    if design.weighted:
+        yield "Weights", run.target.weight_noun or "sample weights"
     if design.train_size is not None:
         yield "Training rows per fit", f"{number(design.train_size)} on average"
     for model, reason in run.failures.items():
@@ -64,7 +64,7 @@ def software_facts(findings: Findings) -> Facts:
         if isinstance(made, Mapping):
             yield "Run made by", f"{made.get('source', 'not recorded')} ({versions_in_words(made) or 'no versions'})"
             yield "Seed of the run", str(made.get("random_state", "not recorded"))
-    if run.plan.blocks is not None and run.plan.kind != "unknown_folds":
+    if run.plan.blocks is not None and not run.plan.traits.hides_folds:
         yield "Fingerprint of the splits", run.plan.fingerprint[:16]
     if findings.selection is not None and findings.selection.corrected_estimate is not None:
         yield "Seed of the bootstraps", str(BOOTSTRAP_SEED)

@@ -7,7 +7,6 @@ from typing import Any
 
 from foldwise._core.display import counted, inert, percent
 from foldwise._core.errors import listing
-from foldwise._core.plan import KFOLD_KINDS
 from foldwise._core.run import Run
 from foldwise._inference.choose import options_of
 from foldwise._inference.methods import METHODS
@@ -17,26 +16,6 @@ from foldwise._results.interval import Estimate
 
 Sentences = Iterator[str]
 
-_METHODS_IN_WORDS = {
-    "covariance": "the variance between units plus an estimate of the covariance due to shared training data",
-    "inflated": "the variance between units, inflated by a fixed factor for the shared training data",
-    "thorough": "the variance and covariance between units, widened along the learning curve to the full sample",
-    "blocks": "the variance between up to ten consecutive stretches of time, inflated by a fixed factor",
-    "corrected_t": "the corrected resampled t statistic",
-    "bayesian_t": "the Bayesian correlated t posterior",
-    "repeated_t": "a t statistic from the variance of the fold scores within and between repeats",
-    "hoeffding": "a finite-sample bound for bounded losses",
-    "bernstein": "an empirical Bernstein bound for bounded losses",
-    "naive_t": "the standard deviation of the fold scores",
-    "wald": "the normal approximation to the mean out-of-fold loss",
-    "holdout": "the normal approximation on the test set",
-    "conservative_z": "the conservative Z statistic",
-    "nested": "nested cross-validation",
-    "5x2_t": "the 5x2 cross-validated t test",
-    "5x2_f": "the combined 5x2 cross-validated F test",
-    "hac": "a heteroskedasticity and autocorrelation consistent variance",
-    "diebold_mariano": "the Diebold-Mariano statistic with a small-sample correction",
-}
 _TARGETS_IN_WORDS = {
     "refit": "the performance of a model refitted on all the data",
     "fold_models": "the mean performance of the models fitted during validation, not that of a final refit",
@@ -60,15 +39,15 @@ def _leaves_one_out(run: Run) -> bool:
 def _scheme(run: Run) -> str:
     plan = run.main.plan
     again = f" repeated {plan.n_repeats} times" if plan.n_repeats > 1 else ""
-    if plan.kind in KFOLD_KINDS:
+    if plan.traits.partitions:
         fewest, most = plan.folds.min(), plan.folds.max()
         size = "leave-one-out" if _leaves_one_out(run) else f"{most}-fold"
-        more = ", with further 5-fold runs for the learning curve" if run.plan.kind == "thorough" else ""
+        more = ", with further 5-fold runs for the learning curve" if plan.traits.smaller_fits else ""
         size = size if fewest == most else f"{fewest}- to {most}-fold"
-        return f"{'nested ' if plan.kind == 'nested' else ''}{size} cross-validation{again}{more}"
-    if plan.kind == "forward":
+        return f"{'nested ' if plan.traits.inner_folds else ''}{size} cross-validation{again}{more}"
+    if plan.traits.ordered:
         return f"forward validation over {counted(plan.n_splits, 'consecutive test window')}"
-    if plan.kind in ("unknown_folds", "repeat_means"):
+    if plan.traits.hides_folds:
         return f"resampling{again} {_gap('state the scheme and the number of folds, which the results do not record')}"
     share = plan.stated_test_fraction
     if share is None and plan.test_sizes is not None and run.rows is not None:
@@ -86,10 +65,10 @@ def _sample(findings: Findings) -> Sentences:
         groups = "" if design.groups is None else f" in {counted(design.groups, 'group')}"
         classes = f": {_joined(counts)}" if (counts := class_counts(run)) else ""
         yield f"The data comprised {counted(design.rows, 'observation')}{groups}{classes}."
-        if run.provenance.get("source") == "read":
+        if run.readings:
             yield _gap("confirm this design, which was inferred from a file of results")
-    if run.rows is not None and run.rows.classes is not None and run.rows.positive is not None:
-        yield f"Class {run.rows.classes[run.rows.positive]} was the event."
+    if run.target.positive is not None:
+        yield f"Class {run.target.classes[run.target.positive]} was the event."
     yield _gap("describe the source of the data, the outcome, the predictors and the handling of missing values")
     yield {
         "row": f"Observations were treated as independent. {_gap('confirm that no subject gave more than one')}",
@@ -102,14 +81,14 @@ def _sample(findings: Findings) -> Sentences:
 def _splits(findings: Findings) -> Sentences:
     run, plan = findings.run, findings.run.plan
     codes = {item.code for item in findings.diagnostics}
-    is_recorded = plan.blocks is not None and plan.kind != "unknown_folds"
-    is_forced = plan.kind == "forward" or _leaves_one_out(run)
+    is_recorded = plan.blocks is not None and not plan.traits.hides_folds
+    is_forced = plan.traits.ordered or _leaves_one_out(run)
     if plan.origin in ("random", "stratified") and not is_forced:
         strata = ", stratified by class" if plan.origin == "stratified" else ""
         yield f"The splits were drawn at random{strata}."
     elif not is_forced:
         yield _gap("state how the splits were drawn")
-    elif plan.kind == "forward" and plan.train_sizes is None:
+    elif plan.traits.ordered and plan.train_sizes is None:
         yield _gap("confirm that each window's model was trained on earlier observations alone")
     if is_recorded and findings.summary.design.groups is not None:
         spans = "groups-span-folds" in codes
@@ -131,9 +110,9 @@ def _measures(findings: Findings) -> Sentences:
     yield f"Performance on held-out data was measured by {main.describe()}{more}."
     if not main.built_in:
         yield _gap(f"define {main.label}")
-    if findings.run.rows is not None and findings.summary.design.weighted:
-        yield f"Scores were weighted by {'exposure' if findings.run.rows.by_exposure else 'sample weights'}."
-    if findings.run.plan.kind in KFOLD_KINDS and any(item._metric.per_fold for item in findings.intervals):
+    if findings.summary.design.weighted:
+        yield f"Scores were weighted by {findings.run.target.weight_noun or 'sample weights'}."
+    if findings.run.plan.traits.partitions and any(item._metric.per_fold for item in findings.intervals):
         yield "The AUC was computed within each fold and then averaged."
 
 
@@ -143,7 +122,7 @@ def _method(estimate: Estimate, options: Mapping[str, Any]) -> Sentences:
     source = method.source.removeprefix("foldwise").removeprefix(", after ")
     cited = f", following {source}" if re.search(r"\d{4}", source) else ""
     settings = "".join(f", {name}={value}" for name, value in options.items() if name in options_of(method))
-    yield f"{_METHODS_IN_WORDS.get(method.id, 'a method of foldwise')} (foldwise method {method.id}{settings}){cited}."
+    yield f"{method.basis} (foldwise method {method.id}{settings}){cited}."
     fresh = {"time": "later observations", "group": "new groups"}.get(unit_of(run) or "", "new observations")
     yield f"They refer to {_TARGETS_IN_WORDS[estimate.target]}, on {fresh} from the same population."
     yield f"This method {'is a heuristic' if method.heuristic else 'has limits'}: {method.caveat}."

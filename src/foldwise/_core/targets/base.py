@@ -1,0 +1,80 @@
+"""The Target: what y is, and all that follows from that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import numbers
+from foldwise._core.metrics.base import Metric, Sample
+from foldwise._core.types import Array
+
+Responses: TypeAlias = dict[str, Array]  # one model's predictions, by kind
+
+
+@dataclass(frozen=True)
+class Target:
+    """A subclass overrides whatever differs from plain numbers. This base stands for a y that was not recorded."""
+
+    id: ClassVar[str] = "unrecorded"  # stored in saved runs
+    responses: ClassVar[tuple[str, ...]] = ("value",)  # what a model may answer
+    usual_metrics: ClassVar[tuple[str, ...]] = ("mse", "mae")  # the first is the default
+    model_noun: ClassVar[str] = "regressors"
+    outcome_noun: ClassVar[str] = "outcome"
+    weight_noun: ClassVar[str | None] = None  # what the weights are, if not the user's own
+
+    classes: tuple[Any, ...] = ()  # the labels that a model chooses among
+    positive: int | None = None  # position in `classes`; None averages over several
+
+    @classmethod
+    def recognizes(cls, y: Any) -> bool:
+        return False
+
+    @classmethod
+    def read(cls, y: Array, pos_label: Any = None, classes: Any = None) -> tuple[Self, Array]:
+        """Validate a user's y. Returns the target, and y as a run stores it."""
+        if pos_label is not None:
+            raise FoldwiseError(f"pos_label is for classifiers, but the models are {cls.model_noun}. Leave it out.")
+        return cls(), numbers(y, "y")
+
+    def holds(self, y: Array) -> bool:
+        """Whether a saved y is one that `read` could have given."""
+        return y.dtype.kind == "f" and bool(np.isfinite(y).all())
+
+    def for_fitting(self, y: Array) -> Array:
+        """A copy of y as an estimator takes it."""
+        return y.copy()
+
+    def as_numbers(self, y: Array) -> Array:
+        """One number per row, for checks that look for sorted or copied rows."""
+        return y
+
+    def strata(self, y: Array) -> Array | None:
+        """Codes from 0 that every fold should hold its share of."""
+        return None
+
+    def counts(self, y: Array) -> dict[Any, int]:
+        """The rows of each outcome that can be too rare."""
+        return {}
+
+    def truth(self, y: Array, weights: Array | None = None) -> Sample:
+        """A sample that still lacks its predictions."""
+        return Sample(y, y, weights, self.classes, self.positive)
+
+    def adapt(self, metric: Metric) -> Metric:
+        """The metric with the range that it has for this target."""
+        return metric
+
+    def read_responses(self, columns: Mapping[str, Array], y: Array) -> dict[str, Responses]:
+        """Validate each model's column of predictions, and tell which kind it is."""
+        return {name: {"value": numbers(array, predictions_of(name), len(y))} for name, array in columns.items()}
+
+    def metrics_for(self, responses: Mapping[str, Responses], asked: Sequence[Metric]) -> Sequence[Metric | str]:
+        """The metrics of given predictions: those asked for, unless the responses cannot serve them."""
+        return asked or self.usual_metrics[:1]
+
+
+def predictions_of(model: str) -> str:
+    return f"predictions of {model!r}"

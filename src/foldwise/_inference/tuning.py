@@ -1,0 +1,47 @@
+"""The constants of foldwise's own intervals. Simulation found them; docs/methods.md gives the formulas.
+
+Change one only with `make coverage` at hand.
+"""
+
+# One run of CV cannot show how its folds are correlated, so a factor on the row variance stands in.
+INFLATION = 1.5
+ZERO_ONE_INFLATION = 1.25  # Wilson's interval already gives 0-1 losses some room
+DIFFERENCE_INFLATION = 2.0  # pairing removes the rows' noise, and leaves that of the fits
+
+# Influence values are a first-order account, which understates the variance by about this many rows over n.
+SMALL_SAMPLE = 30
+
+# A large group or a heavy row pulls the mean towards itself. Imbalance is 1 / effective units - 1 / units.
+IMBALANCE_ONSET = 0.015  # below it, coverage needs no help
+IMBALANCE_SLOPE = 7  # the variance's growth with the rest
+
+# A heavy tail: by how many SDs the losses are more unequal than squared normal errors.
+TAIL_ONSET, TAIL_FULL = 1.5, 2.0  # phased in, so that the limit never jumps
+TAIL_RISE, TAIL_RISE_SLOPE, TAIL_RISE_MOST = 1.4, 0.1, 2.2  # the upper limit's floor; it suits t(3) noise
+WORST_MULTIPLE = 3  # no unseen row is taken to be worse than this many times the worst seen
+
+# A skewed difference: the mean's distance from the median, in about its standard errors.
+SKEW_ONSET, SKEW_FULL = 1.5, 2.5  # symmetric samples seldom reach the first
+
+# The refit's gain over the fold models, in standard errors.
+GAP_ONSET = 0.3  # a smaller gap costs no coverage
+GAP_SLOPE = 2  # repeats show only a part of the gain
+MOST_SHIFT_FOR_NUMBERS, MOST_SHIFT_FOR_LABELS = 1.2, 0.8  # flipping labels prove less than moving numbers
+FLIPS_GAINED = 0.4  # the share of the labels that flip between repeats which more rows would settle
+CURVE_FACTOR = 0.8  # `thorough`: the step from 90% of the rows to all, as a share of that from 80% to 90%
+
+# Fold scores alone. The variance within repeats shows that of the rows; the one between, how unstable the fits are.
+WITHIN_REPEATS, BETWEEN_REPEATS = 1.5, 0.2
+MOST_DF = 15  # more repeats reshuffle the same rows, so they never make the variance certain
+
+# Rows in time order.
+TIME_BLOCKS = 10  # long enough to be nearly independent, and enough of them for a variance
+BLOCK_INFLATION = 1.5  # for the dependence that is left between them
+
+# These only decide when a diagnostic is raised.
+STEEP_GAIN = 0.15  # steep-learning-curve: the refit's gain, as a share of the error
+PERSISTS = 0.25  # from losses alone it also needs this correlation of a row's losses between repeats,
+CORRELATED = 1.5  # and this variance over that of independent rows: noise between repeats can look like a gap
+CLOSE = 0.3  # low-power: a difference's spread over that of its models,
+DEPENDENT = 1.6  # and its variance over that of independent rows
+FEWEST_PER_BLOCK = 3  # long-memory: the independent values that a stretch of time should be worth

@@ -1,0 +1,175 @@
+"""The manifest of a saved run: the one place that names its keys. docs/files.md describes them.
+
+A new key needs a default when read. Any other change needs a new FORMAT_VERSION and a migration.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.metrics.base import Metric
+from foldwise._core.metrics.table import find
+from foldwise._core.plan import Plan
+from foldwise._core.rows import Rows
+from foldwise._core.run import Evidence, Run
+from foldwise._core.targets import TARGETS
+
+FORMAT_VERSION = 2
+Entry: TypeAlias = dict[str, Any]  # JSON values and arrays
+
+
+def manifest_of(run: Run) -> Entry:
+    return {
+        "format_version": FORMAT_VERSION,
+        "plan": _plan_entry(run.plan),
+        "rows": run.rows and _rows_entry(run.rows),
+        "metrics": [_metric_entry(metric) for metric in run.metrics],
+        "models": {model: _evidence_entry(evidence) for model, evidence in run.evidence.items()},
+        "diagnostics": [{"code": item.code, "message": item.message} for item in run.diagnostics],
+        "failures": dict(run.failures),
+        "metric_aliases": dict(run.metric_aliases),
+        "simplicity": run.simplicity,
+        "readings": run.readings,
+        "provenance": dict(run.provenance),
+    }
+
+
+def run_of(manifest: Entry) -> Run:
+    for version in range(manifest["format_version"], FORMAT_VERSION):
+        manifest = _MIGRATIONS[version](manifest)
+    return Run(
+        plan=_plan_of(manifest["plan"]),
+        rows=_rows_of(manifest["rows"]) if manifest["rows"] else None,
+        metrics=tuple(map(_metric_of, manifest["metrics"])),
+        evidence={model: _evidence_of(entry) for model, entry in manifest["models"].items()},
+        diagnostics=tuple(Diagnostic(str(item["code"]), str(item["message"])) for item in manifest["diagnostics"]),
+        failures=_texts(manifest["failures"]),
+        metric_aliases=_texts(manifest["metric_aliases"]),
+        simplicity=tuple(map(str, manifest["simplicity"])),
+        readings=tuple(map(str, manifest["readings"])),
+        provenance=dict(manifest["provenance"]),
+    )
+
+
+def _texts(entry: Entry) -> dict[str, str]:
+    return {key: str(value) for key, value in entry.items()}
+
+
+def _plan_entry(plan: Plan) -> Entry:
+    return {
+        "kind": plan.kind,
+        "origin": plan.origin,
+        "folds": plan.folds,
+        "role": plan.role,
+        "repeat": plan.repeat,
+        "outer_fold": plan.outer_fold,
+        "half": plan.half,
+        "blocks": plan.blocks,
+        "stated_test_sizes": plan.stated_test_sizes,
+        "stated_test_fraction": plan.stated_test_fraction,
+        "split_names": plan.split_names,
+        "train_orders": {str(split): rows for split, rows in plan.train_orders.items()},
+    }
+
+
+def _plan_of(entry: Entry) -> Plan:
+    return Plan(
+        kind=entry["kind"],
+        origin=entry["origin"],
+        folds=entry["folds"],
+        role=entry["role"],
+        repeat=entry["repeat"],
+        outer_fold=entry["outer_fold"],
+        half=entry["half"],
+        blocks=entry["blocks"],
+        stated_test_sizes=entry["stated_test_sizes"],
+        stated_test_fraction=entry["stated_test_fraction"],
+        split_names=entry["split_names"] and tuple(map(str, entry["split_names"])),
+        train_orders={int(split): rows for split, rows in entry["train_orders"].items()},
+    )
+
+
+def _rows_entry(rows: Rows) -> Entry:
+    return {
+        "count": rows.count,
+        "y": rows.y,
+        "target": rows.target.id,
+        "classes": rows.target.classes or None,
+        "positive": rows.target.positive,
+        "weights": rows.weights,
+        "groups": rows.groups,
+        "time": rows.time,
+        "ids": rows.ids,
+        "given_order": rows.given_order,
+    }
+
+
+def _rows_of(entry: Entry) -> Rows:
+    return Rows(
+        count=entry["count"],
+        y=entry["y"],
+        target=TARGETS[entry["target"]](tuple(entry["classes"] or ()), entry["positive"]),
+        weights=entry["weights"],
+        groups=entry["groups"],
+        time=entry["time"],
+        ids=entry["ids"],
+        given_order=entry["given_order"],
+    )
+
+
+def _metric_entry(metric: Metric) -> Entry:
+    return {
+        "name": metric.name,
+        "title": metric.title,
+        "built_in": metric.built_in,
+        "higher_is_better": metric.higher_is_better,
+        "bounds": [bound if math.isfinite(bound) else None for bound in metric.bounds],
+    }
+
+
+def _metric_of(entry: Entry) -> Metric:
+    least, most = entry["bounds"]
+    bounds = (-math.inf if least is None else float(least), math.inf if most is None else float(most))
+    if entry["built_in"] and (found := find(entry["name"])):
+        return replace(found, bounds=bounds)
+    return Metric(name=entry["name"], title=entry["title"], higher_is_better=entry["higher_is_better"], bounds=bounds)
+
+
+def _evidence_entry(evidence: Evidence) -> Entry:
+    return {
+        "responses": dict(evidence.responses),
+        "losses": dict(evidence.losses),
+        "scores": dict(evidence.scores),
+        "moments": dict(evidence.moments),
+    }
+
+
+def _evidence_of(entry: Entry) -> Evidence:
+    moments = {name: (mean, sd) for name, (mean, sd) in entry["moments"].items()}
+    return Evidence(responses=entry["responses"], losses=entry["losses"], scores=entry["scores"], moments=moments)
+
+
+def _records_in(provenance: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """A run's provenance, and that of each run that was combined into it."""
+    yield provenance
+    for part in provenance.get("parts", ()):
+        yield from _records_in(part)
+
+
+def _from_version_1(manifest: Entry) -> Entry:
+    """Version 1 left the target to be worked out, and kept aliases, order and reading in the provenance."""
+    rows, records = manifest["rows"], list(_records_in(manifest["provenance"]))
+    if rows:
+        of_numbers = "unrecorded" if rows["y"] is None else "rates" if rows["by_exposure"] else "numbers"
+        rows = rows | {"target": "classes" if rows["classes"] else of_numbers}
+    return manifest | {
+        "rows": rows,
+        "metric_aliases": {alias: name for made in records for alias, name in made.get("metric_names", {}).items()},
+        "simplicity": next((made["simplicity"] for made in records if made.get("simplicity")), ()),
+        "readings": [made["understood"] for made in records if "understood" in made],
+    }
+
+
+_MIGRATIONS: dict[int, Callable[[Entry], Entry]] = {1: _from_version_1}
