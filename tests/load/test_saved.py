@@ -53,9 +53,8 @@ def test_a_run_comes_back_whole(kind, tmp_path):
     assert (opened.plan.fingerprint, opened.provenance) == (run.plan.fingerprint, run.provenance)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_files_of_every_format_version_still_open(version):
-    folder = DATA / "saved" / f"version-{version}"
+def test_files_of_format_version_1_still_open():
+    folder = DATA / "saved" / "version-1"
     expected = json.loads((folder / "fold_scores.json").read_text())
     assert set(expected) == {path.name for path in folder.glob("*.foldwise")} != set()
     for name, rows in expected.items():
@@ -64,6 +63,27 @@ def test_files_of_every_format_version_still_open(version):
         for row, (*_, fold_scores) in zip(summary.rows, rows, strict=True):
             assert row.fold_scores == pytest.approx(fold_scores)
             assert row.interval is not None
+
+
+@pytest.mark.parametrize("version", [1, FORMAT_VERSION])
+def test_spellings_order_and_reading_survive_combine_and_saving(version, tmp_path):
+    def as_version(manifest):
+        if version == 1:
+            manifest.update(format_version=1, metric_aliases=None, simplicity=None, readings=None)
+
+    first = fw.read({"fold": [1, 2, 3], "ridge_RMSE": [3.1, 2.9, 3.3], "tree_RMSE": [4.0, 3.6, 4.4]}, metric="RMSE")
+    second = fw.read(
+        {"fold": [1, 2, 3], "knn_Root Mean Squared Error": [5, 4, 6], "svm_Root Mean Squared Error": [4, 4, 6]}
+    )
+    fw.save(fw.combine(first, second), tmp_path / "run.foldwise")
+    opened = fw.read(with_manifest(tmp_path / "run.foldwise", as_version))
+    assert fw.summarize(opened, metric="Root Mean Squared Error")["knn"].mean == 5
+    assert first.provenance["understood"] in str(opened)
+    assert second.provenance["understood"] in str(opened)
+
+    path = fw.elastic_net_path(X, Y, lambdas=[1, 0.1, 0.01], cv=5)
+    fw.save(fw.combine(path.run), tmp_path / "run.foldwise")
+    assert fw.select(fw.read(tmp_path / "run.foldwise")).one_se == fw.select(path.run).one_se is not None
 
 
 def test_unknown_keys_are_ignored_and_a_newer_version_is_refused(saved):

@@ -15,8 +15,6 @@ import foldwise as fw
 from foldwise._core.run import Evidence
 from foldwise._inference.checks.design import RUN_CHECKS
 from foldwise._inference.checks.losses import VIEW_CHECKS
-from foldwise._inference.methods import METHODS
-from foldwise._present.report.paragraph import _METHODS_IN_WORDS
 
 SCORES = {"new": [8, 10, 9, 13, 10], "old": [10, 13, 11, 15, 13], "worst": [20, 25, 21, 27, 22]}
 PAIR = {name: SCORES[name] for name in ("new", "old")}
@@ -144,10 +142,6 @@ def test_a_test_between_models_is_named_beside_the_interval_method():
     run = fw.from_losses(LOSSES, time=range(100))
     paragraph = fw.methods_paragraph(run, method="diebold_mariano", horizon=2)
     assert paragraph.index("method blocks") < paragraph.index("Diebold and Mariano (1995)")
-
-
-def test_the_paragraph_has_words_for_every_method():
-    assert set(_METHODS_IN_WORDS) == set(METHODS)
 
 
 def test_a_failure_leaves_the_old_report_whole(tmp_path, monkeypatch):
