@@ -1,8 +1,4 @@
-"""Metrics that take a setting. Those without one are named by id, such as `metric="roc_auc"`.
-
-With a `threshold`, a row is called positive when its probability is at least that high. Without
-one, the model's own labels are scored.
-"""
+"""Metrics that take a setting. Those without one are named by id, such as `metric="roc_auc"`."""
 
 from collections.abc import Callable as _Callable
 from typing import Any as _Any
@@ -32,47 +28,101 @@ __all__ = [
 
 
 def accuracy(threshold: float | None = None) -> Metric:
-    """The share of rows that are labelled correctly."""
+    """The share of rows that are labelled correctly.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
     return _table.at_threshold("accuracy", threshold)
 
 
 def error_rate(threshold: float | None = None) -> Metric:
-    """The share of rows that are labelled wrongly."""
+    """The share of rows that are labelled wrongly.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
     return _table.at_threshold("error_rate", threshold)
 
 
 def precision(threshold: float | None = None) -> Metric:
-    """The share of rows called positive that are positive."""
+    """The share of rows called positive that are positive.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
     return _table.at_threshold("precision", threshold)
 
 
 def recall(threshold: float | None = None) -> Metric:
-    """The share of positive rows that are called positive."""
+    """The share of positive rows that are called positive.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
     return _table.at_threshold("recall", threshold)
 
 
 def sensitivity(threshold: float | None = None) -> Metric:
-    """Recall, under its clinical name."""
+    """Recall, under its clinical name.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
     return _table.at_threshold("sensitivity", threshold)
 
 
 def specificity(threshold: float | None = None) -> Metric:
-    """The share of negative rows that are called negative."""
+    """The share of negative rows that are called negative.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
     return _table.at_threshold("specificity", threshold)
 
 
 def f1(threshold: float | None = None) -> Metric:
-    """The harmonic mean of precision and recall."""
+    """The harmonic mean of precision and recall.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
     return _table.at_threshold("f1", threshold)
 
 
 def balanced_accuracy(threshold: float | None = None) -> Metric:
-    """The mean of the classes' recalls."""
+    """The mean of the classes' recalls.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
     return _table.at_threshold("balanced_accuracy", threshold)
 
 
 def mcc(threshold: float | None = None) -> Metric:
-    """Matthews' correlation between true and predicted labels."""
+    """Matthews' correlation between true and predicted labels.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
     return _table.at_threshold("mcc", threshold)
 
 
@@ -83,10 +133,18 @@ def loss(
     range: tuple[float, float] | None = None,
     needs: _Literal["prediction", "probability", "score"] = "prediction",
 ) -> Metric:
-    """Your own loss: `function(y, prediction)` takes arrays and returns one value per row, lower is better.
+    """Your own loss.
 
-    `range` is the least and the greatest loss possible, known in advance. `needs` chooses what the
-    function gets: the output of `predict`, or the positive class's probability or decision score.
+    Parameters
+    ----------
+    function : callable
+        `function(y, prediction)` takes arrays and returns one value per row, lower is better.
+    name : str, optional
+        By default the function's.
+    range : (float, float), optional
+        The least and the greatest loss possible, known in advance.
+    needs : {"prediction", "probability", "score"}
+        What the function gets: the output of `predict`, or the positive class's probability or decision score.
     """
     if not callable(function):
         raise _errors.FoldwiseError(f"loss needs a function(y, prediction); got {function!r}.")

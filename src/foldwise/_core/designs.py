@@ -103,13 +103,27 @@ def _kfold(dealer: _Dealer, folds: int, repeats: int) -> Plan:
 
 
 def kfold(folds: int, repeats: int = 1, *, stratify: bool = True) -> Design:
-    """K-fold CV, dealt afresh for each repeat. The default plan is `kfold(5, repeats=10)`."""
+    """K-fold CV, dealt afresh for each repeat. The default plan is `kfold(5, repeats=10)`.
+
+    Parameters
+    ----------
+    folds, repeats : int
+        The folds in each repeat, and the repeats.
+    stratify : bool
+        Give every split its share of each class.
+    """
     folds, repeats = check_count(folds, "folds", 2), check_count(repeats, "repeats", 1)
     return _design("kfold", _kfold, stratify, folds=folds, repeats=repeats)
 
 
 def five_by_two(*, stratify: bool = True) -> Design:
-    """Five random halvings, each half tested once, for the methods `5x2_t` and `5x2_f`."""
+    """Five random halvings, each half tested once, for the methods `5x2_t` and `5x2_f`.
+
+    Parameters
+    ----------
+    stratify : bool
+        Give every split its share of each class.
+    """
     return kfold(2, 5, stratify=stratify)
 
 
@@ -119,13 +133,31 @@ def _subsampling(dealer: _Dealer, test_fraction: float, splits: int = 1) -> Plan
 
 
 def subsampling(splits: int, test_fraction: float = 0.1, *, stratify: bool = True) -> Design:
-    """Independent random splits, for the method `corrected_t`."""
+    """Independent random splits, for the method `corrected_t`.
+
+    Parameters
+    ----------
+    splits : int
+        How many.
+    test_fraction : float
+        The share of the rows that a split tests.
+    stratify : bool
+        Give every split its share of each class.
+    """
     splits, fraction = check_count(splits, "splits", 2), check_fraction(test_fraction, "test_fraction", 0.1)
     return _design("subsampling", _subsampling, stratify, splits=splits, test_fraction=fraction)
 
 
 def holdout(test_fraction: float, *, stratify: bool = True) -> Design:
-    """One random split, for the method `holdout`."""
+    """One random split, for the method `holdout`.
+
+    Parameters
+    ----------
+    test_fraction : float
+        The share of the rows that a split tests.
+    stratify : bool
+        Give every split its share of each class.
+    """
     fraction = check_fraction(test_fraction, "test_fraction", 0.2)
     return _design("holdout", _subsampling, stratify, test_fraction=fraction)
 
@@ -147,7 +179,17 @@ def _paired_halves(dealer: _Dealer, splits: int, halvings: int, test_fraction: f
 
 
 def paired_halves(splits: int, halvings: int, test_fraction: float = 0.1, *, stratify: bool = True) -> Design:
-    """Subsampling on all rows and inside disjoint halves, for `conservative_z`: splits * (2 * halvings + 1) fits."""
+    """Subsampling on all rows and inside disjoint halves, for `conservative_z`: splits * (2 * halvings + 1) fits.
+
+    Parameters
+    ----------
+    splits, halvings : int
+        The subsamples of all rows and of each half, and how often the rows are halved.
+    test_fraction : float
+        The share of the rows that a split tests.
+    stratify : bool
+        Give every split its share of each class.
+    """
     return _design(
         "paired_halves",
         _paired_halves,
@@ -179,8 +221,16 @@ def _nested(dealer: _Dealer, folds: int, repeats: int, plain_runs: int) -> Plan:
 def nested(folds: int, repeats: int, *, plain_runs: int = 0, stratify: bool = True) -> Design:
     """Nested CV of Bates, Hastie and Tibshirani, for `nested`: repeats * folds * (folds + 1) / 2 fits.
 
-    This is not the nested loop of tuning: for that, evaluate a search as the model. `plain_runs` adds
-    the plain K-fold runs from which the authors' package estimates the bias (it makes repeats / 5).
+    This is not the nested loop of tuning: for that, evaluate a search as the model.
+
+    Parameters
+    ----------
+    folds, repeats : int
+        The folds in each repeat, three or more, and the repeats.
+    plain_runs : int
+        Plain K-fold runs, from which the authors' package estimates the bias. It makes repeats / 5.
+    stratify : bool
+        Give every split its share of each class.
     """
     return _design(
         "nested",
@@ -211,8 +261,14 @@ def _forward(dealer: _Dealer, windows: int, gap: int) -> Plan:
 def forward(windows: int, gap: int = 0) -> Design:
     """Expanding windows, each tested on the period after its training rows.
 
-    Rows are ordered by `time`, or else by position. Rows that share a time stay together, and `gap`
-    time points are left out before each test period.
+    Rows are ordered by `time`, or else by position. Rows that share a time stay together.
+
+    Parameters
+    ----------
+    windows : int
+        The test periods.
+    gap : int
+        The time points that are left out before each.
     """
     windows, gap = check_count(windows, "windows", 1), check_count(gap, "gap", 0)
     return _design("forward", _forward, windows=windows, gap=gap)
@@ -225,5 +281,11 @@ def _thorough(dealer: _Dealer) -> Plan:
 
 
 def thorough(*, stratify: bool = True) -> Design:
-    """15 repeats of 10 folds and 10 of 5 (200 fits), for `thorough`: it helps on a steep learning curve."""
+    """15 repeats of 10 folds and 10 of 5 (200 fits), for `thorough`: it helps on a steep learning curve.
+
+    Parameters
+    ----------
+    stratify : bool
+        Give every split its share of each class.
+    """
     return _design("thorough", _thorough, stratify)

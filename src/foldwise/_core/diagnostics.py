@@ -6,7 +6,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """`code` is stable and meant for programs; `message` is for people and may change."""
+    """A doubt about a result.
+
+    Attributes
+    ----------
+    code : str
+        Stable, and meant for programs. docs/diagnostics.md explains each.
+    message : str
+        For people. It may change.
+    """
 
     code: str
     message: str

@@ -49,23 +49,53 @@ def evaluate(
 ) -> Run:
     """Cross-validate scikit-learn models on shared folds, and keep their out-of-fold predictions.
 
-    `models` is one estimator, a list, or a dict by name. A lone search that is already fitted is
-    replayed candidate by candidate, with its own folds and scoring unless `cv` or `metric` is given.
+    Parameters
+    ----------
+    models : estimator, list or dict
+        One, several, or several by name. A lone search that is already fitted is replayed candidate by candidate,
+        with its own folds and scoring unless `cv` or `metric` is given.
+    X : array, sparse matrix, data frame or list
+        The features.
+    y : array-like
+        Numbers or class labels.
+    metric : str, Metric, callable or list, optional
+        By default mse, accuracy, or with `exposure` poisson_deviance. Any other that the predictions allow can be
+        asked for later.
+    cv : int, Design, splitter or list of (train, test), optional
+        By default 10 repeats of 5 folds, stratified for classifiers.
+    groups : array-like, optional
+        An id for each row. Rows that share one, such as a patient's, count as one unit.
+    time : array-like, optional
+        Numbers or dates that order the rows. They lead to forward windows.
+    sample_weight : array-like, optional
+        Weights the fit of the final model, as given, and the score.
+    params : dict, optional
+        Arguments for `fit`. Those with a value per row are cut to the training rows.
+    random_state : int or None
+        Seeds the folds and every estimator that has no seed.
+    n_jobs : int, optional
+        Workers; -1 for every core. It changes no number. Inside `joblib.parallel_config(backend="dask")` the fits run
+        on the cluster.
+    fast : bool
+        Linear and logistic models share work between folds, exactly. False fits each fold with the estimator itself;
+        `run.provenance["fits"]` says which happened.
+    checkpoint : path, optional
+        A folder that keeps finished fits, so that the same call resumes after a crash.
+    progress : bool, optional
+        By default a bar appears on a terminal or in a notebook, once the work is long.
+    pos_label : optional
+        The positive class. By default, of two, the one that sorts last.
+    exposure : array-like, optional
+        For counts: the model is fitted to y / exposure, with exposure as weight.
+    on_failure : {"raise", "drop"}
+        "drop" leaves out a model whose fit fails anywhere, and records why.
 
-    `cv` defaults to 10 repeats of 5 folds, stratified for classifiers. `groups` are kept whole, and
-    `time` leads to forward windows. `metric` defaults to mse, to accuracy, or with `exposure` to
-    poisson_deviance; any other that the predictions allow can be asked for later.
+    Returns
+    -------
+    Run
 
-    `sample_weight` weights the fit of the final model, as given, and the score. `exposure` is for counts:
-    the model is fitted to y / exposure with exposure as weight. `params` go to `fit`, cut to the training
-    rows. `random_state` seeds the folds and every estimator that has no seed, so `n_jobs` changes no
-    number. `on_failure="drop"` leaves out a model whose fit fails anywhere, and records why.
-
-    Linear and logistic models share work between folds, exactly; `fast=False` fits each fold with the
-    estimator itself, and `run.provenance["fits"]` says which happened. `checkpoint` is a folder that keeps
-    finished fits, so that the same call resumes after a crash. Inside `joblib.parallel_config(backend="dask")`
-    the fits run on the cluster.
-
+    Examples
+    --------
     >>> import foldwise as fw
     >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.linear_model import RidgeCV

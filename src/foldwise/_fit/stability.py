@@ -98,13 +98,35 @@ def stability(
 ) -> Stability:
     """How far the fold models' losses lie from those of a reference fit, for growing numbers of rows.
 
-    A fit on all the data has seen the test rows and shares most of its rows with every fold model, which
-    would flatter a learner that memorises. So each sample gives its reference fit rows of its own. `sizes`
-    defaults to four, up to all the rows; each costs 40 fits. `metric` must be a mean of row losses.
+    A fit on all the data has seen the test rows and shares most of its rows with every fold model, which would
+    flatter a learner that memorises. So each sample gives its reference fit rows of its own.
 
-    It is a diagnostic, not a proof. It takes rows or `groups` as independent, and a learner that settles
-    only at larger sizes looks unstable.
+    It is a diagnostic, not a proof. It takes rows or `groups` as independent, and a learner that settles only at
+    larger sizes looks unstable.
 
+    Parameters
+    ----------
+    model : estimator
+        The learner.
+    X, y
+        As in `evaluate`.
+    metric : str or Metric, optional
+        It must be a mean of row losses.
+    sizes : list of int, optional
+        Numbers of rows. By default four, up to all the rows; each costs 40 fits.
+    groups : array-like, optional
+        An id for each row. Rows that share one, such as a patient's, count as one unit.
+    random_state : int or None
+        Seeds the samples and the model.
+    n_jobs : int, optional
+        Workers; -1 for every core. It changes no number.
+
+    Returns
+    -------
+    Stability
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.linear_model import LinearRegression

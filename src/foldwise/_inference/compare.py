@@ -97,6 +97,29 @@ def compare(
     The verdict is `better` or `worse` when the interval excludes 0, `equivalent` when it lies within
     ± `margin` (this one wins), and otherwise `undecided`, which does not mean equal.
 
+    Parameters
+    ----------
+    run : Run
+        The evidence.
+    a, b : str
+        The two models.
+    metric : str or Metric, optional
+        By default the run's main one.
+    method : str
+        An id from docs/methods.md. "auto" is the most trustworthy that the evidence allows.
+    level : float
+        The confidence level.
+    margin : float, optional
+        The smallest difference that matters, in the metric's own units.
+    **options
+        Settings of the method, such as `lags` for "hac".
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> run = fw.from_scores({"new": [8, 10, 9, 13, 10], "old": [10, 13, 11, 15, 13]})
     >>> fw.compare(run, "new", "old").verdict
@@ -142,6 +165,25 @@ def compare_all(
     """Every pair of models as in `compare`, with Holm's `adjusted_p_value`.
 
     Each interval and verdict is for its pair alone; judge the table as a whole by the adjusted p-values.
+
+    Parameters
+    ----------
+    run : Run
+        The evidence.
+    metric : str or Metric, optional
+        By default the run's main one.
+    method : str
+        An id from docs/methods.md. "auto" is the most trustworthy that the evidence allows.
+    level : float
+        The confidence level.
+    margin : float, optional
+        The smallest difference that matters, in the metric's own units.
+    **options
+        Settings of the method, such as `lags` for "hac".
+
+    Returns
+    -------
+    Comparisons
     """
     checked = CheckedRun(run, level)
     margin = None if margin is None else check_margin(margin)

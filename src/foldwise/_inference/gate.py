@@ -60,6 +60,29 @@ def gate(
     for a model that was not tuned on these rows. The result is true only on a pass, so a test can be
     `assert fw.gate(...)`. A failed or undefined fold never passes.
 
+    Parameters
+    ----------
+    run : Run
+        The evidence.
+    new, old : str
+        The candidate, and the model that it would replace.
+    margin : float
+        How much worse `new` may be.
+    metric : str or Metric, optional
+        By default the run's main one.
+    method : str
+        An id from docs/methods.md. "auto" is the most trustworthy that the evidence allows.
+    level : float
+        The confidence level.
+    **options
+        Settings of the method, such as `lags` for "hac".
+
+    Returns
+    -------
+    Gate
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> run = fw.from_scores({"new": [8, 10, 9, 13, 10], "old": [9, 10, 9, 12, 11]})
     >>> fw.gate(run, "new", "old", margin=2).verdict, fw.gate(run, "new", "old", margin=0.5).verdict

@@ -62,12 +62,30 @@ def interval(
     level: float = 0.95,
     **options: Any,
 ) -> Interval:
-    """A confidence interval for one model's metric. `model` may be left out if the run has only one.
+    """A confidence interval for one model's metric.
 
-    `"auto"` picks the most trustworthy method that the run's evidence allows. The result names the
-    method and its target, says whether it is a heuristic, and carries its diagnostics. `options` go
-    to the method; docs/methods.md lists them.
+    Parameters
+    ----------
+    run : Run
+        The evidence.
+    model : str, optional
+        May be left out if the run has only one.
+    metric : str or Metric, optional
+        By default the run's main one.
+    method : str
+        An id from docs/methods.md. "auto" is the most trustworthy that the evidence allows.
+    level : float
+        The confidence level.
+    **options
+        Settings of the method, such as `lags` for "hac".
 
+    Returns
+    -------
+    Interval
+        It names its method and target, says whether it is a heuristic, and carries its diagnostics.
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> result = fw.interval(fw.from_scores([8, 10, 9, 13, 10]))
     >>> result.method, round(result.low, 1), round(result.high, 1)

@@ -118,9 +118,27 @@ def summarize(
 ) -> Summary:
     """Describe each model's fold scores, and give the interval of `method` beside them.
 
-    It covers every metric of the run, or the one or several in `metric`. `by` holds one subgroup label
-    per row, and adds each metric with its interval per subgroup.
+    Parameters
+    ----------
+    run : Run
+        The evidence.
+    metric : str, Metric or list, optional
+        By default every metric of the run.
+    level : float
+        The confidence level.
+    by : array-like, optional
+        A subgroup label for each row. It adds each metric with its interval per subgroup.
+    method : str
+        An id from docs/methods.md. "auto" is the most trustworthy that the evidence allows.
+    **options
+        Settings of the method, such as `lags` for "hac".
 
+    Returns
+    -------
+    Summary
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> row = fw.summarize(fw.from_scores([6, 8, 10, 12]))["model"]
     >>> row.mean, round(row.fold_sd, 3), round(row.naive_se, 3)

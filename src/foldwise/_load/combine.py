@@ -20,6 +20,15 @@ def combine(*runs: Run) -> Run:
     """One run with the models of all `runs`, which must have the same rows and folds.
 
     The first run's main metric stays the main one. Other metrics are kept where every model has them.
+
+    Parameters
+    ----------
+    *runs : Run
+        Their models must have different names.
+
+    Returns
+    -------
+    Run
     """
     if not runs:
         raise FoldwiseError("There is nothing to combine. Pass the runs, as in combine(first, second).")

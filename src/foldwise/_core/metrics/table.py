@@ -105,7 +105,13 @@ def at_threshold(name: str, threshold: float | None) -> Metric:
 
 
 def pinball(quantile: float) -> Metric:
-    """The loss of a predicted quantile: `quantile` per unit too low, 1 - `quantile` per unit too high."""
+    """The loss of a predicted quantile: `quantile` per unit too low, 1 - `quantile` per unit too high.
+
+    Parameters
+    ----------
+    quantile : float
+        Between 0 and 1.
+    """
     at = check_fraction(quantile, "quantile", 0.9)
     return _loss(f"pinball@{at}", f"pinball loss at quantile {at}", "value", partial(losses.pinball, at))
 

@@ -103,15 +103,34 @@ def select(
 ) -> Selection:
     """The winner, the candidates that cannot be ruled out, and the winner's score with its luck removed.
 
-    The `confidence_set` holds the best candidate with probability about `level`; `method` gives the variance
-    of each pair and the target. `simplicity` lists the models, simplest first, for the one-SE rules.
-    `loss_range` is the least and greatest loss possible, for `excess_risk_bound`, and `epsilon` asks how many
-    rows would bring that bound below it. `random_state` seeds the two bootstraps.
+    It assumes that the candidates were fixed before any score on these rows was seen. It is too hopeful after an
+    adaptive search, or if poor candidates were deleted. With fitted models, a part of the luck remains.
 
-    All of it assumes that the candidates were fixed before any score on these rows was seen. It is too
-    hopeful after an adaptive search, or if poor candidates were deleted. With fitted models, a part of
-    the luck remains.
+    Parameters
+    ----------
+    run : Run
+        The evidence.
+    metric : str or Metric, optional
+        By default the run's main one.
+    method : str
+        The interval method that gives the variance of each pair, and the target.
+    level : float
+        About the probability that the `confidence_set` holds the best candidate.
+    simplicity : list of str, optional
+        Every model, simplest first, for the one-SE rules.
+    loss_range : (float, float), optional
+        The least and the greatest loss possible, for `excess_risk_bound`.
+    epsilon : float, optional
+        Asks how many rows would bring that bound below it.
+    random_state : int or None
+        Seeds the two bootstraps.
 
+    Returns
+    -------
+    Selection
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> run = fw.from_scores({"a": [8, 10, 9, 13, 10], "b": [9, 9, 10, 12, 11], "c": [15, 18, 16, 21, 19]})
     >>> fw.select(run).confidence_set

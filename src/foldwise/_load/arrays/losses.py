@@ -32,15 +32,35 @@ def from_losses(
 ) -> Run:
     """Make a run from out-of-fold losses: a sequence, or a dict of them by model.
 
-    Every other sequence has one entry per loss. `row` names the observation; without it, each repeat
-    must list the rows in one order. For `"rmse"` give squared errors, and for `"accuracy"` 1 where the
-    row was right. A metric that foldwise does not know is taken as a loss, unless `higher_is_better`.
+    Every sequence has one entry per loss.
 
-    Other designs: for random subsamples, pass each as a `repeat`, with the size of the data as `n_rows`.
-    For nested CV, `inner_fold` is 0 on the rows of the outer `fold`, and otherwise the fold that holds
-    the row. For paired halves, `repeat` is the halving, `fold` the split, and `half` is 1 or 2, or 0
-    for the splits of all rows.
+    Parameters
+    ----------
+    losses : array-like or dict
+        For "rmse" give squared errors, and for "accuracy" 1 where the row was right.
+    fold, repeat : array-like, optional
+        The labels of the fold and of the repeat that tested the row.
+    row : array-like, optional
+        Names the observation. Without it, each repeat must list the rows in one order.
+    groups, time, sample_weight : array-like, optional
+        As in `evaluate`.
+    metric : str or Metric
+        What the losses are.
+    higher_is_better : bool, optional
+        Without it, a metric that foldwise does not know is taken as a loss.
+    inner_fold : array-like, optional
+        For nested CV: 0 on the rows of the outer `fold`, and otherwise the fold that holds the row.
+    half : array-like, optional
+        For paired halves: 1 or 2, or 0 for the splits of all rows. `repeat` is the halving and `fold` the split.
+    n_rows : int, optional
+        For random subsamples, each passed as a `repeat`: the size of the data.
 
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> fw.interval(fw.from_losses([1.0, 4.0, 2.0, 5.0], fold=[1, 1, 2, 2])).estimate
     3.0

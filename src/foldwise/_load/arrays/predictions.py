@@ -40,11 +40,28 @@ def from_predictions(
 ) -> Run:
     """Make a run from the truth and out-of-fold predictions: a sequence, or a dict of them by model.
 
-    Predictions are numbers, class labels, the positive class's probability or decision score, or a
-    matrix with a column for each of `classes` (by default the sorted labels of `y`). Of two classes
-    the one that sorts last is positive, unless `pos_label` says else. The other arguments are those of
-    `from_losses`.
+    Parameters
+    ----------
+    y : array-like
+        Numbers or class labels, one for each prediction.
+    predictions : array-like, dict or data frame
+        Numbers, class labels, the positive class's probability or decision score, or a matrix with a column per
+        class.
+    fold, repeat, row, groups, time, sample_weight, n_rows : optional
+        As in `from_losses`.
+    metric : str, Metric, callable or list, optional
+        By default mse, accuracy, or for decision scores roc_auc.
+    classes : array-like, optional
+        The classes, in the order of a matrix's columns. By default the sorted labels of `y`.
+    pos_label : optional
+        The positive class. By default, of two, the one that sorts last.
 
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> run = fw.from_predictions(["no", "yes", "no", "yes"], [0.2, 0.9, 0.6, 0.7], metric="brier")
     >>> round(fw.interval(run).estimate, 3)

@@ -25,11 +25,29 @@ def from_scores(
 ) -> Run:
     """Make a run from one score per fold: a sequence, or a dict of them by model.
 
-    Scores lie repeat by repeat, and `folds` defaults to their count divided by `repeats`. One score
-    per repeat means repeat means, which give no interval. `test_sizes` holds the rows of each fold.
-    `test_fraction` says that the scores come from random subsamples instead. A metric that foldwise
-    does not know has no direction until `higher_is_better` gives one.
+    Parameters
+    ----------
+    scores : array-like or dict
+        One model's scores, or several by name. They lie repeat by repeat.
+    metric : str or Metric
+        What the scores are.
+    folds : int, optional
+        By default the count of scores divided by `repeats`. One means repeat means, which give no interval.
+    repeats : int
+        Repeats of the CV.
+    test_sizes : array-like, optional
+        The rows of each fold.
+    test_fraction : float, optional
+        Says that the scores come from random subsamples that test this share of the rows.
+    higher_is_better : bool, optional
+        The direction of a metric that foldwise does not know.
 
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> round(fw.summarize(fw.from_scores([8, 10, 9, 13, 10]))["model"].naive_se, 3)
     0.837

@@ -70,8 +70,6 @@ class Options:
     @classmethod
     def of(cls, given: Mapping[str, Any], by: str | None = None) -> "Options":
         stated = {name: value for name, value in given.items() if value is not None}
-        if strangers := [name for name in given if name not in NAMES]:
-            raise unknown("option", strangers[0], NAMES)
         for name in stated.keys() & _LISTS:
             stated[name] = tuple(stated[name]) if isinstance(stated[name], list | tuple) else (stated[name],)
         if isinstance(stated.get("scheme"), str):

@@ -9,7 +9,7 @@ from typing import Any
 
 from foldwise._core.diagnostics import distinct
 from foldwise._core.display import counted
-from foldwise._core.errors import FoldwiseError, listing, unknown
+from foldwise._core.errors import FoldwiseError, listing, suggesting_keywords, unknown
 from foldwise._core.provenance import provenance
 from foldwise._core.run import Run
 from foldwise._core.types import Array
@@ -27,30 +27,105 @@ from foldwise._load.reader.sources.files import is_file, open_file
 from foldwise._load.reader.sources.objects import table_of_object
 
 
-def read(source: Any, **options: Any) -> Run:
+@suggesting_keywords
+def read(
+    source: Any,
+    *,
+    metric: str | None = None,
+    higher_is_better: bool | None = None,
+    percent: bool | None = None,
+    ddof: int | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    scheme: str | None = None,
+    test_fraction: float | None = None,
+    test_sizes: Any = None,
+    layout: str | None = None,
+    model: str | Sequence[str] | None = None,
+    fold: str | None = None,
+    repeat: str | None = None,
+    row: str | None = None,
+    target: str | None = None,
+    predictions: str | Sequence[str] | None = None,
+    values: str | Sequence[str] | None = None,
+    groups: str | None = None,
+    time: str | None = None,
+    sample_weight: str | None = None,
+    drop: str | Sequence[str] | None = None,
+    pos_label: Any = None,
+    classes: Any = None,
+    dataset: Any = None,
+    where: Mapping[str, Any] | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+) -> Run:
     """Make a run from fold scores, out-of-fold predictions or losses that were saved earlier.
 
-    `source` is a path (CSV, Excel, Parquet, JSON, Markdown or a saved run; "-" is standard input), a data
-    frame, the dict of `cross_validate`, or a fitted search, `ElasticNetCV` or `LassoCV`. Several, one per
-    model, come as a list or as a dict by name, and are joined on their row ids or fold labels.
+    `run.provenance["understood"]` says how it was read, and each assumption is among `run.diagnostics`. A file cannot
+    prove that its values are out of fold, nor a table of scores that its models shared their folds. Every option may
+    be left out, and overrides a guess.
 
-    `run.provenance["understood"]` says how it was read, and each assumption is among `run.diagnostics`.
-    A file cannot prove that its values are out of fold, nor a table of scores that its models shared
-    their folds. Options override every guess; docs/files.md explains them:
+    Parameters
+    ----------
+    source : path, data frame, dict, fitted search, or several of these
+        CSV, Excel, Parquet, JSON, Markdown or a saved run; "-" is standard input. Also the dict of `cross_validate`,
+        and a fitted `ElasticNetCV` or `LassoCV`. Several, one per model, come as a list or as a dict by name, and are
+        joined on their row ids or fold labels.
+    metric : str
+        The main metric, or the name of an unnamed one.
+    higher_is_better : bool
+        The direction of a metric that foldwise does not know.
+    percent : bool
+        Whether the scores run from 0 to 100.
+    ddof : int
+        A published SD divides by the folds less this: 0 or 1.
+    folds, repeats : int
+        Whether 15 splits are 15 folds or 3 repeats of 5. Scores lie repeat by repeat.
+    scheme : str
+        "kfold", "leave-one-out", "subsampling", "bootstrap", "forward" or "repeat-means".
+    test_fraction : float
+        The share of rows that a random subsample tests.
+    test_sizes : array-like
+        The rows of each fold.
+    layout : str
+        Such as "long", "wide" or "predictions"; docs/files.md lists them.
+    model : str or list
+        The columns that name the model.
+    fold, repeat, row : str
+        The columns that name the fold, the repeat and the row.
+    target : str
+        The column of true values.
+    predictions, values : str or list
+        The columns of predictions, and of scores or losses.
+    groups, time, sample_weight : str
+        The columns that hold these, as in `evaluate`.
+    drop : str or list
+        Columns to leave out.
+    pos_label, classes
+        The positive class, and all the classes.
+    dataset
+        The data set to read, in a file of several.
+    where : dict
+        The rows to keep, such as {"iter": 0}.
+    sheet : str or int
+        The sheet of a workbook, or the table of a Markdown file.
+    encoding, separator, decimal : str
+        How a text file is written, such as "cp1251", ";" and ",".
 
-    - the metric: `metric`, `higher_is_better`, `percent`, `ddof`
-    - the splits: `folds`, `repeats`, `scheme`, `test_fraction`, `test_sizes`
-    - columns, by name: `model`, `fold`, `repeat`, `row`, `target`, `predictions`, `values`, `groups`,
-      `time`, `sample_weight`, `drop`
-    - classes: `pos_label`, `classes`
-    - rows: `dataset`, `where`
-    - the file: `layout`, `sheet`, `encoding`, `separator`, `decimal`
+    Returns
+    -------
+    Run
 
+    Examples
+    --------
     >>> import foldwise as fw
     >>> run = fw.read({"fold": [1, 2, 3], "ridge_rmse": [3.1, 2.9, 3.3], "tree_rmse": [4.0, 3.6, 4.4]})
     >>> run.models, run.metrics[0].name
     (('ridge', 'tree'), 'rmse')
     """
+    options = {name: value for name, value in locals().items() if name != "source"}
     return read_with_subgroups(source, Options.of(options))[0]
 
 

@@ -45,6 +45,13 @@ def save(run: Run, path: str | os.PathLike[str]) -> None:
 
     It holds the folds, targets and predictions, but no features, estimators or pickles. If writing
     fails, a file that was already there stays whole.
+
+    Parameters
+    ----------
+    run : Run
+        The evidence.
+    path : path
+        The file to write.
     """
     check_run(run)
     with (
