@@ -1,25 +1,53 @@
-"""Small seeded versions of the coverage benchmarks, judged with binomial error."""
+"""Small seeded versions of the coverage benchmarks, judged by their binomial error."""
+
+from dataclasses import replace
 
 import metric_coverage
 import pytest
 import table_coverage
-from scipy import stats
+from binomial import SAMPLES, assert_covers
+
+REPEATS = 2  # a fifth of the default's cost, and the same method
 
 
-def is_consistent_with(coverage, samples, promised=0.95):
-    return stats.binom.cdf(round(coverage * samples), samples, promised) > 0.005
+def test_the_judge_fails_ninety_percent_and_a_small_simulation():
+    assert_covers(0.93, SAMPLES)
+    with pytest.raises(AssertionError, match=r"covered 92\.0%"):
+        assert_covers(0.92, SAMPLES)
+    with pytest.raises(AssertionError, match="too few"):
+        assert_covers(1, 80)
 
 
-@pytest.mark.parametrize("case", ["diabetes, ridge", "breast cancer, logistic"])
-def test_the_default_covers_the_refit_on_a_real_table(case):
-    for metric, coverage, width in table_coverage.measure(case, 80):
-        assert is_consistent_with(coverage, 80), metric
-        assert width < 1.9, metric
+def test_the_default_covers_the_refit_on_a_real_table():
+    ((_, coverage, width),) = table_coverage.measure("diabetes, ridge", SAMPLES)
+    assert_covers(coverage, SAMPLES)
+    assert width < 1.5
 
 
-@pytest.mark.parametrize("scenario", ["balanced classes", "three classes", "weighted regression"])
-def test_the_default_covers_other_metrics_and_their_differences(scenario, monkeypatch):
-    monkeypatch.setattr(metric_coverage, "POPULATION", 4000)
-    for metric, (alone, paired) in metric_coverage.measure(scenario, 100, 80).items():
-        assert is_consistent_with(alone, 80), metric
-        assert is_consistent_with(paired, 80), metric
+def assert_each_metric_covers(scenario):
+    for metric, (alone, paired) in metric_coverage.measure(scenario, 100, SAMPLES, REPEATS).items():
+        assert_covers(alone, SAMPLES, label=metric)
+        assert_covers(paired, SAMPLES, label=f"the difference in {metric}")
+
+
+def test_the_default_covers_classifiers_and_their_difference_on_a_real_table(monkeypatch):
+    X, y = table_coverage.CANCER
+    scenario = metric_coverage.Scenario(table_coverage.OF_CLASSES, signal=0, shares=(1 - y.mean(), y.mean()))
+    monkeypatch.setitem(metric_coverage.SCENARIOS, "breast cancer", scenario)
+    monkeypatch.setattr(metric_coverage, "POPULATION", len(y))
+    monkeypatch.setattr(metric_coverage, "population", lambda *_: (X, y, None))
+    assert_each_metric_covers("breast cancer")
+
+
+@pytest.mark.parametrize(
+    ("name", "metrics"),
+    [  # one or two of each family that shares its code; the benchmark has them all
+        ("balanced classes", ("roc_auc", "average_precision", "recall", "mcc", "calibration_slope")),
+        ("three classes", ("roc_auc", "f1")),
+        ("weighted regression", ("mse", "r2")),
+    ],
+)
+def test_the_default_covers_other_metrics_and_their_differences(name, metrics, monkeypatch):
+    monkeypatch.setitem(metric_coverage.SCENARIOS, name, replace(metric_coverage.SCENARIOS[name], metrics=metrics))
+    monkeypatch.setattr(metric_coverage, "POPULATION", 1000)
+    assert_each_metric_covers(name)
