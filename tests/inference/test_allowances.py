@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from binomial import SAMPLES, assert_covers
 from scipy import stats
 from support import close, codes, refused, repeated_folds
 
@@ -30,8 +31,8 @@ def limits(result):
 
 @pytest.mark.parametrize("scenario", ["ols-steep", "ols-lognormal-noise"])
 def test_the_two_known_failures_are_covered(scenario):
-    (row,) = fw.simulate(scenario, replicates=400).rows
-    assert row.refit >= 0.93 - row.refit_error
+    (row,) = fw.simulate(scenario, replicates=SAMPLES).rows
+    assert_covers(row.refit, SAMPLES)
     assert row.fired["steep-learning-curve" if scenario == "ols-steep" else "heavy-tail"] > 0.8
 
 
@@ -189,11 +190,11 @@ def test_one_run_of_scores_is_refused_by_repeated_t():
 
 def test_a_gate_on_repeated_scores_seldom_passes_a_model_that_is_on_the_margin():
     passes = 0
-    for seed in range(200):
+    for seed in range(300):
         trial = SCENARIOS["ols-vs-nested"].trial(np.random.default_rng(seed))
         run = trial.cross_validate(DEFAULT)[0]
         scores = {model: view_of(run, run.metrics[0], model).scores for model in run.models}
         harm = trial.refit[0] - trial.refit[1]
         new, old = run.models if harm > 0 else run.models[::-1]
         passes += bool(fw.gate(fw.from_scores(scores, repeats=10), new, old, margin=abs(harm), method="repeated_t"))
-    assert passes <= 10
+    assert_covers(1 - passes / 300, 300, promised=0.975)

@@ -1,5 +1,6 @@
 """Each doubt is raised where it should be, and a healthy run raises none."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -9,12 +10,12 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import classification, codes, regression
+from support import classification, close, codes, regression
 
 import foldwise as fw
 
@@ -87,12 +88,77 @@ def test_near_identical_learners():
     assert "near-identical" in codes(fw.compare(run, "a", "b"))
 
 
-def test_the_glossary_explains_exactly_the_codes_in_use():
-    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
-    used = set(re.findall(r'\b(?:Diagnostic|Check)\(\s*"([a-z0-9-]+)"', source))
+def test_a_fitted_search_is_said_to_be_replayed():
+    search = GridSearchCV(Ridge(), {"alpha": [1, 100]}, scoring="neg_mean_squared_error", cv=3)
+    assert "replayed-search" not in codes(fw.evaluate(search, X, Y, cv=2))
+    assert "replayed-search" in codes(fw.evaluate(search.fit(X, Y), X, Y))
+
+
+@pytest.mark.parametrize("verb", [fw.summarize, fw.compare_all])
+def test_a_model_that_lacks_a_fold_score(verb):
+    def table(last):
+        return fw.read(
+            pd.DataFrame({"fold": [1, 2, 3], "a": [1, 2, 4], "b": [3, 2, 6], "c": [2, 5, last]}), metric="mae"
+        )
+
+    assert "partial-scores" in codes(verb(table(None)))
+    assert "partial-scores" not in codes(verb(table(3)))
+
+
+def test_no_interval_from_repeat_means_or_for_a_subgroup_of_one_class():
+    assert "no-interval" in codes(fw.summarize(fw.from_scores([1, 2, 4], repeats=3)))
+    assert "no-interval" not in codes(fw.summarize(fw.from_scores([1, 2, 4])))
+    run = fw.from_predictions(Y > 0, X[:, 0], fold=np.arange(200) % 5, metric="roc_auc")
+    assert "no-interval" in codes(fw.summarize(run, by=Y > 0))
+    assert "no-interval" not in codes(fw.summarize(run, by=np.arange(200) < 100))
+
+
+@pytest.mark.parametrize("plain_runs", [0, 1])
+def test_the_authors_nested_cv_without_its_plain_runs(plain_runs):
+    run = fw.evaluate(Ridge(), X, Y, cv=fw.designs.nested(3, 2, plain_runs=plain_runs))
+    assert ("no-plain-runs" in codes(fw.interval(run, method="nested", variant="authors"))) == (plain_runs == 0)
+    assert "no-plain-runs" not in codes(fw.interval(run, method="nested"))
+
+
+PUBLISHED = pd.DataFrame({"model": ["a", "b"], "accuracy": ["0.72 ± 0.06", "0.82 ± 0.05"]})
+
+
+def test_candidates_known_by_mean_and_sd_are_unpaired():
+    assert "unpaired" in codes(fw.select(fw.read(PUBLISHED, folds=5)))
+    assert "unpaired" not in codes(fw.select(fw.from_scores({"a": [1, 2, 4], "b": [3, 2, 6]})))
+
+
+def test_the_divisor_of_a_published_sd_is_assumed_unless_given():
+    assumed, given = fw.read(PUBLISHED, folds=5), fw.read(PUBLISHED, folds=5, ddof=1)
+    assert codes(assumed) - codes(given) == {"assumed-ddof"}
+    assert [fw.summarize(run)["a"].fold_sd for run in (assumed, given)] == close([0.06 * (5 / 4) ** 0.5, 0.06])
+
+
+def test_rows_of_fold_minus_one_are_left_out_as_untested():
+    table = pd.DataFrame({"fold": np.arange(200) % 5, "y_true": Y, "y_pred": X[:, 0]})
+    whole, cut = fw.read(table), fw.read(table.assign(fold=table["fold"] - 1))
+    assert codes(cut) - codes(whole) == {"untested-rows"}
+    assert fw.summarize(cut).rows[0].fold_scores == close(fw.summarize(whole).rows[0].fold_scores[1:])
+
+
+def nodes(folder):
+    files = (ROOT / folder).rglob("*.py")
+    return [node for path in files for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))]
+
+
+def texts(among):
+    return {node.value for node in among if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+
+
+def test_every_code_in_the_source_is_in_the_glossary_and_has_a_test():
+    source, used = nodes("src"), set()
+    for call in source:
+        if isinstance(call, ast.Call) and getattr(call.func, "id", None) in ("Diagnostic", "Check"):
+            code = call.args[0] if call.args else next(item.value for item in call.keywords if item.arg == "code")
+            used |= texts([code.body, code.orelse] if isinstance(code, ast.IfExp) else [code])
     explained = set(re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/diagnostics.md").read_text("utf-8"), re.M))
-    assert used <= explained
-    assert all(f'"{code}"' in source for code in explained)
+    assert used == explained
+    assert explained - texts(nodes("tests")) == set()
 
 
 def test_a_long_memory_is_flagged_and_a_short_one_is_not():

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from binomial import assert_covers
 from support import codes, refused, run_command
 
 import foldwise as fw
@@ -77,7 +78,8 @@ def test_a_model_just_over_the_margin_rarely_passes():
     for _ in range(500):
         losses = {"new": rng.random(200) < 0.2501, "old": rng.random(200) < 0.2}
         passed.append(bool(fw.gate(fw.from_losses(losses, fold=np.arange(200) % 5), "new", "old", margin=0.05)))
-    assert 0 < np.mean(passed) <= 0.05
+    assert any(passed)
+    assert_covers(1 - np.mean(passed), len(passed), promised=0.975)
 
 
 @pytest.mark.parametrize(

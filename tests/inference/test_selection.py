@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from binomial import SAMPLES, assert_covers
 from scipy import stats
 from support import close, codes, refused, repeated_folds, run_command
 
@@ -106,12 +107,12 @@ def test_the_correction_agrees_with_a_plain_loop_over_weighted_groups():
 
 def test_among_coin_flips_the_luck_is_removed_and_the_set_holds_the_best():
     rng = np.random.default_rng(0)
-    choices = [fw.select(coin_flips(rng, [0.5] * 40)) for _ in range(60)]
+    choices = [fw.select(coin_flips(rng, [0.5] * 10)) for _ in range(SAMPLES)]
     raw, corrected = np.mean([(0.5 - chosen.estimate, 0.5 - chosen.corrected_estimate) for chosen in choices], axis=0)
     assert abs(corrected) < raw / 3
     # Every candidate is a true best here.
-    assert np.mean([len(chosen.confidence_set) / 40 for chosen in choices]) >= 0.93
-    assert np.mean([chosen.interval.low <= 0.5 <= chosen.interval.high for chosen in choices]) >= 0.93
+    assert_covers(np.mean([len(chosen.confidence_set) / 10 for chosen in choices]), SAMPLES)
+    assert_covers(np.mean([chosen.interval.low <= 0.5 <= chosen.interval.high for chosen in choices]), SAMPLES)
 
 
 def test_a_clear_winner_stands_alone_and_keeps_its_score():

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from binomial import SAMPLES, assert_covers
 from scipy import stats
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -19,23 +20,24 @@ def normal_rows(rng, n_rows):
 
 
 def test_the_default_covers_where_the_naive_interval_does_not():
-    study = fw.simulate("ols", methods=["auto", "naive_t"], cv=fw.designs.kfold(5, 10), replicates=300)
+    study = fw.simulate("ols", methods=["auto", "naive_t"], cv=fw.designs.kfold(5, 10), replicates=SAMPLES)
     auto, naive = study.rows
     assert (auto.chosen, auto.target, auto.fits) == ("covariance", "refit", 50)
-    assert auto.refit > 0.93 - 2 * auto.refit_error
+    assert_covers(auto.refit, SAMPLES)
     assert 1 < auto.width < 1.4
     assert naive.refit < 0.6
     assert naive.truth_below > naive.truth_above  # CV trains on fewer rows than the refit
     assert naive.refit + naive.truth_below + naive.truth_above == close(1)
-    assert naive.refit_error == pytest.approx((naive.refit * (1 - naive.refit) / 299) ** 0.5)
+    assert naive.refit_error == pytest.approx((naive.refit * (1 - naive.refit) / (SAMPLES - 1)) ** 0.5)
     assert (naive.fired["independent-folds"], naive.flagged) == (1, 1)
     assert auto.flagged < 0.05
 
 
 def test_a_tie_has_a_type_one_error_and_a_difference_has_power():
-    tie, apart = fw.simulate(["tie-ols", "tree-vs-ols"], replicates=60).rows
+    (tie,) = fw.simulate("tie-ols", replicates=SAMPLES).rows
+    (apart,) = fw.simulate("tree-vs-ols", replicates=60).rows
     assert (tie.power, apart.type_one_error) == (None, None)
-    assert tie.type_one_error < 0.12
+    assert_covers(1 - tie.type_one_error, SAMPLES)
     assert apart.power > 0.7
 
 
