@@ -1,15 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := build/lowest
 RELEASE ?= HEAD
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lint docs bench coverage browser record-release
+.PHONY: demo test lowest lint docs bench coverage browser record-release
 
 demo: .venv/installed
 	$(BIN)/foldwise evaluate --example diabetes
 
 test: .venv/installed-dev
 	$(ONE_THREAD) $(BIN)/pytest -q -n 2
+
+lowest: $(LOWEST)/installed
+	$(ONE_THREAD) $(LOWEST)/bin/pytest -q -n 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -46,4 +50,12 @@ record-release: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/python -m pip install --quiet --group dev
+	touch $@
+
+# Each `name>=version` of pyproject.toml is installed as `name==version`.
+$(LOWEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -n 's/^ *"\([a-z-]*\)>=\([0-9.]*\)",.*/\1==\2/p' pyproject.toml > $(LOWEST)/floors.txt
+	$(LOWEST)/bin/python -m pip install --quiet "pip>=25.1"
+	$(LOWEST)/bin/python -m pip install --quiet --editable . --group dev --requirement $(LOWEST)/floors.txt
 	touch $@

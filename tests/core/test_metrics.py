@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import optimize, special
 from sklearn import metrics as sk
 from support import close, codes, refused
@@ -104,6 +106,20 @@ def test_influence_is_the_derivative_in_the_log_weight(name, several):
 
     derivatives = [(nudged(row, 1e-5) - nudged(row, -1e-5)) / 2e-5 for row in range(0, N, 7)]
     assert (sample.shares * metric.influence(sample)[1])[::7] == close(derivatives, 1e-8)
+
+
+@pytest.mark.parametrize("name", METRICS)
+@given(lines=st.lists(st.tuples(st.integers(0, 1), st.integers(1, 19), st.integers(1, 4)), max_size=20), data=st.data())
+def test_any_rows_give_a_value_in_range_whatever_their_order_and_a_weight_counts_as_copies(name, lines, data):
+    overlap = [(0, 5, 1), (0, 15, 1), (1, 5, 1), (1, 15, 1)]  # so that every metric is defined
+    y, twentieths, weights = np.array(overlap + lines).T
+    y, predicted = y + (METRICS[name].needs == "value"), twentieths / 20
+    value = pooled(fw.from_predictions(y, predicted, sample_weight=weights), name)
+    least, greatest = METRICS[name].bounds
+    assert least <= value <= greatest
+    copies = np.repeat(range(len(y)), weights)
+    copies = copies[data.draw(st.permutations(range(len(copies))))]
+    assert pooled(fw.from_predictions(y[copies], predicted[copies]), name) == close(value, 1e-8)
 
 
 def test_the_positive_label_can_be_chosen():

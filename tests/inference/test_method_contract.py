@@ -5,6 +5,8 @@ from functools import cache
 
 import numpy as np
 import pytest
+from hypothesis import given, reject
+from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, Ridge
 from support import codes, refused, regression
 
@@ -78,6 +80,33 @@ def test_swapping_models_flips_the_sign(method):
 def test_rescaling_the_loss_rescales_the_interval(method, scale):
     scaled = numbers(answers(run_for(method, scale), method, scale=scale))
     assert scaled / scale == pytest.approx(numbers(answers(run_for(method), method)))
+
+
+# Short cycles of quarters: ties, zeros, constant losses and outliers, which fitted models seldom give.
+cycles = st.lists(st.integers(0, 8) | st.integers(0, 4 * RANGE - 4), min_size=1, max_size=13).map(np.array)
+levels = st.lists(st.integers(500, 999), min_size=2, max_size=2, unique=True).map(lambda pair: np.sort(pair) / 1000)
+
+
+def with_errors(run, errors):
+    """The same folds, with predictions that miss a target of 0 by each model's cycle."""
+    values = {name: np.resize(cycle / 4, run.plan.n_cells) for name, cycle in errors.items()}
+    evidence = {name: Evidence(responses={"value": values[name]}) for name in values}
+    return replace(run, rows=replace(run.rows, y=0 * Y), evidence=evidence)
+
+
+@every_method
+@given(errors=st.fixed_dictionaries({"a": cycles, "b": cycles}), levels=levels)
+def test_any_losses_are_refused_or_give_ordered_nested_and_symmetric_intervals(method, errors, levels):
+    run = with_errors(run_for(method), errors)
+    try:
+        narrow, wide = (answers(run, method, level=level) for level in levels)
+    except fw.FoldwiseError:
+        reject()
+    for inner, outer in zip(narrow, wide, strict=True):
+        assert np.diff([outer.low, inner.low, inner.estimate, inner.high, outer.high]).min() >= -1e-9
+    forth, back = wide[0], ask(run, method, "b", "a", level=levels[1])
+    assert (back.estimate, back.low, back.high) == pytest.approx((-forth.estimate, -forth.high, -forth.low), abs=1e-9)
+    assert 0 <= forth.p_value <= 1
 
 
 def reordered(run, order):
