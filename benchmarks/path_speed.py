@@ -102,7 +102,7 @@ def rscript():
 
 
 def converging():
-    return mock.patch("foldwise._fit.path.fit._tolerance", return_value=1e-11)
+    return mock.patch("foldwise._linear.path.problem.Problem.tolerance", 1e-11)
 
 
 def cpu_seconds(times, call):

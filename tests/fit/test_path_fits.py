@@ -7,8 +7,7 @@ from scipy.special import expit
 from support import close, codes
 
 import foldwise as fw
-from foldwise._fit.path import fit
-from foldwise._linear import working_set
+from foldwise._linear.path import grid, working_set
 
 MEANS = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp}
 each_family = pytest.mark.parametrize("family", MEANS)
@@ -92,7 +91,7 @@ def test_sparse_equals_dense(family, columns, large, monkeypatch):
     dense = fw.elastic_net_path(X, y, **settings)
     if large:  # take the route of a matrix that is too large to be made dense
         monkeypatch.setattr(working_set, "LARGEST_GRAM", 0)
-        monkeypatch.setattr(fit, "LARGEST_GRAM", 0)
+        monkeypatch.setattr(grid, "LARGEST_GRAM", 0)
     path = fw.elastic_net_path(sparse.csc_matrix(X), y, **settings)
     assert "not-converged" not in codes(path)
     assert path.mean == close(dense.mean, 1e-5)

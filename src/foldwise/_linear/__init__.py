@@ -1,1 +1,1 @@
-"""Compiled solvers for penalised fits. Importing one loads numba, so import it where it is used."""
+"""Linear algebra: arrays in, coefficients out. `refits` and `path` build on the modules beside them."""

@@ -1,1 +1,1 @@
-"""Exact refits of linear models, which share their work between folds. docs/speed.md explains them."""
+"""Recognising the estimators that `_linear.refits` can stand in for. docs/speed.md explains the guards."""

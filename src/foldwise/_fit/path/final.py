@@ -9,16 +9,16 @@ import numpy as np
 from foldwise._core.errors import FoldwiseError, FoldwiseWarning, listing
 from foldwise._core.inputs import numbers
 from foldwise._core.types import Array
-from foldwise._fit.path.problem import check_features, column_names
-from foldwise._fit.path.training import Solution, Training
+from foldwise._fit.path.inputs import check_features, column_names
 from foldwise._linear.families import Family
+from foldwise._linear.path.training import Solution, TrainingSet
 
 _TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True, kw_only=True)
 class FinalModel:
-    whole: Training
+    whole: TrainingSet
     lambdas: Array
     solution: Solution  # at `lambdas`
     family: Family

@@ -1,8 +1,6 @@
 """Data in, a cross-validated elastic-net path out."""
 
-import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -25,11 +23,7 @@ from foldwise._fit.fits import fits_of, one_thread
 from foldwise._fit.folds import make_plan
 from foldwise._fit.path.curve import curve_of
 from foldwise._fit.path.final import FinalModel
-from foldwise._fit.path.from_moments import Moments
-from foldwise._fit.path.from_rows import FromRows
-from foldwise._fit.path.grid import automatic_grid, model_names, useful_length
-from foldwise._fit.path.problem import (
-    Problem,
+from foldwise._fit.path.inputs import (
     check_family,
     check_features,
     check_lambdas,
@@ -37,15 +31,14 @@ from foldwise._fit.path.problem import (
     check_target,
     column_names,
 )
-from foldwise._fit.path.training import Training
 from foldwise._fit.scorers import choose_metrics
 from foldwise._inference.checks.design import doubts_about_run
-from foldwise._linear.families import BINOMIAL, GAUSSIAN, Family
-from foldwise._linear.working_set import LARGEST_GRAM
+from foldwise._linear.families import BINOMIAL, Family
+from foldwise._linear.path.grid import automatic_path, training_sets
+from foldwise._linear.path.problem import Problem
+from foldwise._linear.path.training import TrainingSet
 from foldwise._results.path import ElasticNetPath
 
-_SMALL_CELLS = 10_000
-_FEW_COLUMNS = 200
 _ROWS_AT_ONCE = 512
 
 
@@ -98,15 +91,13 @@ def elastic_net_path(
         metrics = _metrics(metric, likelihood, data.rows)
         plan, plan_doubts = make_plan(cv, matrix, data.y, data.rows, seed, default=designs.kfold(10))
 
-        whole, training = _training_sets(problem, plan)
-        grid = automatic_grid(problem, whole) if grid is None else grid
-        solution = whole.solve(grid, _tolerance(problem))
-        if lambdas is None:
-            length = useful_length(likelihood, whole.explained(solution))
-            grid, solution = grid[:length], solution.take(slice(length))
+        whole, training = training_sets(problem, plan.layout[0])
+        grid, solution = (
+            automatic_path(problem, whole) if grid is None else (grid, whole.solve(grid, problem.tolerance))
+        )
         predictions, converged = _out_of_fold(problem, training, plan, grid, n_jobs)
 
-        names, kind = model_names(grid), "probability" if likelihood is BINOMIAL else "value"
+        names, kind = _model_names(grid), "probability" if likelihood is BINOMIAL else "value"
         settings = {"family": family, "l1_ratio": problem.l1_ratio, "standardize": problem.standardize}
         run = Run(
             plan=plan,
@@ -151,8 +142,7 @@ def elastic_net_path(
 
 
 def _metrics(metric: Any, family: Family, rows: Rows) -> tuple[Metric, ...]:
-    deviance = "mse" if family is GAUSSIAN else f"{family.name}_deviance"
-    metrics = choose_metrics(deviance if metric is None or str(metric) == "deviance" else metric, rows)
+    metrics = choose_metrics(family.metric if metric is None or str(metric) == "deviance" else metric, rows)
     for found in metrics:
         if found.scorer is not None:
             raise FoldwiseError(
@@ -161,37 +151,22 @@ def _metrics(metric: Any, family: Family, rows: Rows) -> tuple[Metric, ...]:
             )
     if metrics[0].higher_is_better is None:
         raise FoldwiseError(
-            f"{metrics[0].name} has no better end, so it cannot choose a penalty. Put {deviance} first."
+            f"{metrics[0].name} has no better end, so it cannot choose a penalty. Put {family.metric} first."
         )
     return metrics
 
 
-def _training_sets(problem: Problem, plan: Plan) -> tuple[Training, Callable[[Array], Training]]:
-    """That of all the rows, and the maker of those of some."""
-    rows, columns = problem.X.shape
-    if problem.family is GAUSSIAN and columns <= min(LARGEST_GRAM, max(rows, _FEW_COLUMNS)):
-        moments = Moments(problem, plan.layout[0])
-        return moments.whole(), moments.training
-    return FromRows(problem, np.arange(rows)), partial(FromRows, problem)
-
-
-def _tolerance(problem: Problem) -> float:
-    """The error allowed in a fold's linear predictor. For a gaussian y it is relative to the residuals."""
-    rows, columns = problem.X.shape
-    if rows * columns <= _SMALL_CELLS or (problem.family is GAUSSIAN and columns <= _FEW_COLUMNS):
-        return 1e-9  # here more digits cost next to nothing
-    if 2 * columns > rows:
-        return 1e-7  # the training rows hardly show an error that the test rows do
-    if problem.family is GAUSSIAN:
-        return 1e-4
-    return 1e-5 / math.sqrt(max(1.0, problem.y.mean()))  # large counts have little noise to hide an error in
+def _model_names(lambdas: Array) -> list[str]:
+    """With as many digits as tell the penalties apart."""
+    attempts = ([f"lambda={value:.{digits}g}" for value in lambdas] for digits in range(4, 18))
+    return next(names for names in attempts if len(set(names)) == len(names))
 
 
 def _out_of_fold(
-    problem: Problem, training: Callable[[Array], Training], plan: Plan, lambdas: Array, n_jobs: int | None
+    problem: Problem, training: Callable[[Array], TrainingSet], plan: Plan, lambdas: Array, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """Predictions with a row for each cell and a column for each penalty, and where every fit converged."""
-    tolerance = _tolerance(problem)
+    tolerance = problem.tolerance
     predictions, has_offset = np.empty((plan.n_cells, len(lambdas))), problem.offset.any()
 
     def fit(splits: tuple[int, int]) -> Array:

@@ -1,4 +1,4 @@
-"""The one way in which the solvers are compiled."""
+"""The compiled inner loops, and the one way in which they are compiled. Importing any loads numba."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

@@ -1,9 +1,12 @@
-"""A Cholesky factor R'R, held in the upper triangle, that tolerates singular matrices and can lose a variable."""
+"""A Cholesky factor R'R, held in the upper triangle, that tolerates singular matrices and can lose a variable.
+
+LAPACK, which `systems` uses, does neither.
+"""
 
 import math
 
 from foldwise._core.types import Array
-from foldwise._linear.compiled import compiled, unsigned
+from foldwise._linear.kernels import compiled, unsigned
 
 # Share of its diagonal that is added to each pivot. A singular direction then gives a long step, not a failure.
 _JITTER = 1e-12

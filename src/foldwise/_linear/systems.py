@@ -6,15 +6,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from foldwise._core.types import Array
-from foldwise._fit.fast.matrix import Matrix
 
 # A training set's Gram matrix errs by a rounding of the total's diagonal. With no eigenvalue below this
 # share of it, predictions keep nine digits.
-_LEAST_EIGENVALUE = 1e-7
-
-
-def rounding_floor(matrix: Matrix) -> Array:
-    return _LEAST_EIGENVALUE * matrix.total.diagonal()[matrix.fitted]
+LEAST_EIGENVALUE = 1e-7
 
 
 def with_diagonal(matrices: Array, added: Array) -> Array:
@@ -45,7 +40,7 @@ def is_above(matrices: Array, floor: Array) -> Array:
 def log_volumes(matrices: Array) -> Array:
     """The log determinant of each matrix, scaled to a unit diagonal. The lower, the more collinear."""
     diagonals = matrices.diagonal(axis1=1, axis2=2)
-    pivots = _cholesky(with_diagonal(matrices, _LEAST_EIGENVALUE * diagonals)).diagonal(axis1=1, axis2=2)
+    pivots = _cholesky(with_diagonal(matrices, LEAST_EIGENVALUE * diagonals)).diagonal(axis1=1, axis2=2)
     volumes: Array = np.log(pivots**2 / diagonals).sum(axis=1)
     return volumes
 

@@ -1,5 +1,6 @@
 """One training set, ready to be solved at any penalties. Each is centred and scaled by its own rows alone."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from foldwise._core.types import Array
-from foldwise._fit.path.problem import Problem
+from foldwise._linear.families import GAUSSIAN
+from foldwise._linear.path.problem import Problem
 
 # A variance this far below the mean square of a nearly centred column is rounding: the column is constant.
 _CONSTANT = 1e-12
@@ -38,33 +40,45 @@ class Solution:
         return coefficients
 
 
-class Training:
-    """A subclass passes on the moments of its columns, and works on columns that are multiplied by `shrink`."""
+class TrainingSet(ABC):
+    """A subclass works on its own columns: ones, then X less `origin` and times `shrink`."""
 
-    def __init__(self, problem: Problem, means: Array, squares: Array, y_spread: float) -> None:
-        variances = variances_of(means, squares)
+    def __init__(self, problem: Problem, origin: Array, variances: Array) -> None:
+        """Both arrays are about [1, X, y less the offset]."""
+        self.y_variance = float(variances[-1]) if problem.family is GAUSSIAN else 1.0
+        self.origin, variances = origin[1:-1], variances[1:-1]
         self.shrink = (variances > 0).astype(np.float64)  # a constant column becomes zero
         if problem.standardize:
             np.divide(1, np.sqrt(variances), out=self.shrink, where=variances > 0)
         self.l1_ratio = problem.l1_ratio
         # glmnet scales a gaussian y to unit spread, which leaves this factor on the ridge part.
-        self.l2_ratio = (1 - problem.l1_ratio) / (y_spread or 1.0)
-
-    def steepest_slope(self) -> float:
-        """The l1 penalty at which the first column enters."""
-        raise NotImplementedError
+        self.l2_ratio = (1 - problem.l1_ratio) / (self.y_variance**0.5 or 1.0)
 
     def solve(self, lambdas: Array, tolerance: float, start: Array | None = None) -> Solution:
         """`start` is laid out as `Solution.coefficients` gives it."""
-        raise NotImplementedError
+        start = None if start is None else np.append(*self._own(start[0], start[1:], slice(None)))
+        used, path, converged = self._solve(lambdas * self.l1_ratio, lambdas * self.l2_ratio, start, tolerance)
+        used = used[1:] - 1
+        slopes = path[:, 1:] * self.shrink[used]
+        return Solution(path[:, 0] - slopes @ self.origin[used], used, slopes, converged)
 
+    def _own(self, intercepts: Array, slopes: Array, used: Array | slice) -> tuple[Array, Array]:
+        """From coefficients of X to those of the own columns."""
+        shrink = self.shrink[used]
+        scaled = np.divide(slopes, shrink, out=np.zeros_like(slopes), where=shrink > 0)
+        return intercepts + slopes @ self.origin[used], scaled
+
+    @abstractmethod
+    def _solve(self, l1: Array, l2: Array, start: Array | None, tolerance: float) -> tuple[Array, Array, Array]:
+        """The own columns that were used, their coefficients at each penalty, and whether those converged."""
+
+    @abstractmethod
+    def steepest_slope(self) -> float:
+        """The l1 penalty at which the first column enters."""
+
+    @abstractmethod
     def explained(self, solution: Solution) -> Array:
         """For each penalty, the share of the null deviance that the fit removes."""
-        raise NotImplementedError
-
-    def _scaled(self, slopes: Array, used: Array | slice = slice(None)) -> Array:
-        shrink = self.shrink[used]
-        return np.asarray(np.divide(slopes, shrink, out=np.zeros_like(slopes), where=shrink > 0))
 
 
 def variances_of(means: Array, squares: Array) -> Array:
@@ -73,16 +87,9 @@ def variances_of(means: Array, squares: Array) -> Array:
     return np.where(variances > _CONSTANT * squares, variances, 0.0)
 
 
-def origin_of(X: Any, weights: Array) -> Array:
-    """A point to subtract from X so that moments lose no digits. It is 0 for a column that is mostly zero."""
-    means: Array = weights @ X / weights.sum()
+def origin_of(X: Any, y: Array, weights: Array) -> Array:
+    """A point to subtract from [1, X, y] so that moments lose no digits. It is 0 for a column that is mostly zero."""
+    means = weights @ X / weights.sum()
     if sparse.issparse(X):
         means[2 * means**2 <= weights @ X.power(2) / weights.sum()] = 0
-    return means
-
-
-def moved(X: Any, origin: Array) -> Any:
-    """A copy of X less `origin`, sparse if X is."""
-    if sparse.issparse(X):
-        return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
-    return X - origin
+    return np.concatenate([[0], means, [weights @ y / weights.sum()]])

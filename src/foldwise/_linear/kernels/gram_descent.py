@@ -8,45 +8,15 @@ import math
 import numpy as np
 
 from foldwise._core.types import Array
-from foldwise._linear import cholesky
-from foldwise._linear.compiled import compiled, typed
+from foldwise._linear.kernels import cholesky, compiled, typed
 
 _MOST_SWEEPS = 20_000
 _MOST_SOLVES = 300
 _ROUNDING = 1e-15
 
 
-def solve_gram(
-    gram: Array,
-    moment: Array,
-    l1: Array,
-    l2: Array,
-    *,
-    tolerance: float = 1e-12,
-    start: Array | None = None,
-    y_variance: float | None = None,
-) -> tuple[Array, Array]:
-    """Minimise b'Gb / 2 - moment'b + l1 |b|_1 + l2 |b|^2 / 2 for each pair of `l1` and `l2`.
-
-    `gram` is X'X / n and `moment` is X'y / n, of centred X and y. A column whose diagonal is zero keeps a
-    zero. Each solution starts from those before it, and the first from `start`, so put large penalties first.
-    `tolerance` bounds the estimated error of the fitted values, relative to those of the best single column
-    or, if `y_variance` is given, to the residuals.
-
-    Returns the coefficients, a row for each penalty, and whether each row converged.
-    """
-    gram, moment, l1, l2 = (np.require(array, np.float64, ["C", "W"]) for array in (gram, moment, l1, l2))
-    spread = np.sqrt(gram.diagonal().clip(0))
-    scale = np.divide(np.abs(moment), spread, out=np.zeros(len(moment)), where=spread > 0).max(initial=0)
-    beta = np.zeros(len(moment)) if start is None else np.array(start, np.float64)
-    path, converged = np.zeros((len(l1), len(moment))), np.zeros(len(l1), bool)
-    variance, least = (0.0, scale**2) if y_variance is None else (float(y_variance), 1e-4 * scale**2)
-    _follow(gram, moment, beta, moment - gram @ beta, l1, l2, float(tolerance), variance, least, path, converged)
-    return path, converged
-
-
 @compiled
-def _follow(
+def follow(
     gram: Array,
     moment: Array,
     beta: Array,
@@ -59,6 +29,7 @@ def _follow(
     path: Array,
     converged: Array,
 ) -> None:
+    """Fill in `path` and `converged`, starting from `beta`. `Quadratic.solve` explains the rest."""
     size = len(beta)
     earlier_slope, variance = np.empty(size), y_variance + least_variance
     for k in range(len(l1)):

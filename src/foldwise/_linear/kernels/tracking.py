@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from foldwise._core.types import Array
-from foldwise._linear.compiled import compiled, typed
-from foldwise._linear.gram_descent import descend, extrapolation
-from foldwise._linear.likelihood import hessian_at, slope_at
+from foldwise._linear.kernels import compiled, typed
+from foldwise._linear.kernels.gram_descent import descend, extrapolation
+from foldwise._linear.kernels.likelihood import hessian_at, slope_at
 
 _MOST_STEPS = 12
 _SLOWEST = 0.1  # a staler Hessian is taken afresh
@@ -21,6 +21,7 @@ _BOLDEST = 0.4  # a longer step may overshoot
 @compiled
 def track(
     columns: Array,
+    peaks: Array,
     y: Array,
     weights: Array,
     offset: Array,
@@ -33,11 +34,11 @@ def track(
 ) -> int:
     """Fill `path` from row `first` on, starting from what that row holds. Returns the first row left unsolved.
 
-    The first of `columns` is the intercept's.
+    The first of `columns` is the intercept's, and `peaks` holds the largest size in each.
     """
     size, rows = columns.shape
     beta, slope, before, anchor = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    curvatures, hessian, peaks = np.empty(rows), np.empty((size, size)), _peaks(columns)
+    curvatures, hessian = np.empty(rows), np.empty((size, size))
     for k in range(first, len(l1)):
         _guess(path, k, k if k == first else k - 1, extrapolation(l1, l2, k), beta)
         rate = 1.0 if k == first else _staleness(hessian, peaks, beta, anchor)  # by which the steps shrink
@@ -77,18 +78,6 @@ def _guess(path: Array, k: int, last: int, reach: float, beta: Array) -> None:
             beta[j] += reach * (path[k - 1, j] - path[k - 2, j])
             if j and beta[j] * path[last, j] <= 0:
                 beta[j] = 0.0
-
-
-@compiled
-def _peaks(columns: Array) -> Array:
-    peaks = np.empty(len(columns))
-    for j in range(len(columns)):
-        peak = 0.0
-        for i in range(columns.shape[1]):
-            if abs(columns[j, i]) > peak:
-                peak = abs(columns[j, i])
-        peaks[j] = peak
-    return peaks
 
 
 @compiled

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from foldwise._linear.gram_descent import solve_gram
+from foldwise._linear.quadratic import Quadratic
 
 
 def moments(rows, columns, correlation, seed):
@@ -20,7 +20,7 @@ def moments(rows, columns, correlation, seed):
 def test_solutions_meet_the_conditions_of_an_optimum(shape, correlation, l1_ratio, penalties):
     gram, moment = moments(*shape, correlation, seed=0)
     l1, l2 = penalties * l1_ratio, penalties * (1 - l1_ratio)
-    path, converged = solve_gram(gram, moment, l1, l2)
+    path, converged = Quadratic(gram, moment, np.ones(len(gram))).solve(l1, l2)
     assert converged.all()
     slope = moment - path @ gram - l2[:, None] * path
     excess = np.where(path == 0, np.abs(slope) - l1[:, None], np.abs(slope - l1[:, None] * np.sign(path)))
@@ -29,5 +29,5 @@ def test_solutions_meet_the_conditions_of_an_optimum(shape, correlation, l1_rati
 
 
 def test_a_problem_without_a_minimum_is_reported():
-    _, converged = solve_gram(np.ones((2, 2)), np.array([1.0, -1.0]), np.zeros(1), np.zeros(1))
+    _, converged = Quadratic(np.ones((2, 2)), np.array([1.0, -1.0]), np.ones(2)).solve(np.zeros(1), np.zeros(1))
     assert not converged[0]

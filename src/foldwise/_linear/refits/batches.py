@@ -1,4 +1,4 @@
-"""The Gram matrix of every training set, from those of blocks of rows or from that of all rows."""
+"""Many training sets at once: their Gram matrices, from those of blocks of rows or from that of all rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,8 +10,7 @@ import numpy as np
 
 from foldwise._core.plan import UNUSED, Plan, Role, block_type
 from foldwise._core.types import Array
-from foldwise._fit.fast.matrix import Matrix
-from foldwise._fit.fits import Fits
+from foldwise._linear.refits.matrix import Matrix
 
 _LEAST_SHARE = 1e-6  # of a column's sum of squares; with less, the subtraction has cancelled too many digits
 _CACHED_NUMBERS = 2**16
@@ -22,18 +21,23 @@ _LEAST_CELL_PRODUCTS = 2**18
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingBatch:
     """The training sets of some fits. Every array has a line per fit."""
 
     matrix: Matrix
     plan: Plan
-    fits: Array
     splits: Array
-    moments: Array
+    grams: Array  # as `Matrix.of` gives them
 
     @property
-    def grams(self) -> Array:
-        return self.moments[:, : self.moments.shape[2]]
+    def products(self) -> Array:
+        """Of the columns that have a coefficient."""
+        return self.grams[:, self.matrix.fitted, self.matrix.fitted]
+
+    @property
+    def moments(self) -> Array:
+        """The products of those columns with y."""
+        return self.grams[:, self.matrix.fitted, -1]
 
     @cached_property
     def _plain(self) -> tuple[Array, Array, Array]:
@@ -41,7 +45,7 @@ class Training:
         if self.matrix.weights is None:
             sums, squares = self.grams[:, 0], self.grams.diagonal(axis1=1, axis2=2)
         else:
-            sums, squares = self.moments[:, -2], self.moments[:, -1]
+            sums, squares = self.grams[:, -2], self.grams[:, -1]
         return sums[:, :1], sums[:, 1:-1], squares[:, 1:-1]
 
     @property
@@ -55,24 +59,25 @@ class Training:
         return variances
 
     def units(self, scaled: bool) -> Array:
-        """What the matrix's columns of X are multiplied by to give the features that the estimator gets."""
+        """What the matrix's columns of X are multiplied by to give the features that the model gets."""
         if not scaled:
             return np.broadcast_to(self.matrix.x_spread, self._plain[1].shape)
         units: Array = 1 / np.sqrt(self._variances.clip(min=_LEAST_SHARE**2))
         return units
 
+    def trace(self, scaled: bool) -> Array:
+        """The sum of squares of those features."""
+        return np.asarray((self.grams.diagonal(axis1=1, axis2=2)[:, 1:-1] * self.units(scaled) ** 2).sum(axis=1))
+
     def is_sound(self, scaled: bool) -> Array:
         """Whether enough of every column is left. An outlier or a rare dummy can be all of one."""
         matrix = self.matrix
-        squares = self.grams.diagonal(axis1=1, axis2=2).copy()
-        if matrix.intercept:
-            squares[:, 1:] -= self.grams[:, 0, 1:] ** 2 / squares[:, :1]
-        sound = np.asarray((squares > _LEAST_SHARE * matrix.total.diagonal()).all(axis=1))
+        sound = np.asarray(matrix.keeps(_LEAST_SHARE, self.grams, centred=matrix.intercept).all(axis=1))
         if scaled:
             count = self._plain[0]
             # StandardScaler takes a column for constant below a quarter of this, and does not scale it.
             constant = 4 * count * np.finfo(float).eps * matrix.x_centre / matrix.x_spread
-            least = np.maximum(_LEAST_SHARE * len(matrix.values) / count, constant**2)
+            least = np.maximum(_LEAST_SHARE * matrix.count / count, constant**2)
             sound &= (self._variances > least).all(axis=1)
         return sound
 
@@ -80,7 +85,7 @@ class Training:
     def _times_used(self) -> Array:
         plan, draws = self.plan, self.plan.split_draw[self.splits]
         if plan.train_orders:
-            rows = len(self.matrix.values)
+            rows = self.matrix.count
             return np.stack([np.bincount(plan.train_rows(split), minlength=rows) for split in self.splits.tolist()])
         layout = plan.layout[draws]
         folds = (self.splits - plan.split_start[draws]).astype(layout.dtype)
@@ -95,46 +100,41 @@ class Training:
         return weights
 
 
-def training_sets(matrix: Matrix, plan: Plan, fits: Fits) -> Iterator[Training]:
-    """Every fit once, in batches that suit the cache."""
-    numbers = int(np.prod(matrix.moment_shape))
-    size = max(1, min(max(_CACHED_NUMBERS // numbers, 8), _HELD_NUMBERS // len(matrix.values)))
+def training_batches(matrix: Matrix, plan: Plan, splits: Array) -> Iterator[tuple[Array, TrainingBatch]]:
+    """Every split once, in batches that suit the cache, each with its positions among `splits`."""
+    numbers = matrix.total.size
+    size = max(1, min(max(_CACHED_NUMBERS // numbers, 8), _HELD_NUMBERS // matrix.count))
     partitions = plan.traits.partitions and not plan.train_orders and plan.tested[plan.role != Role.INNER].all()
     few_blocks = plan.folds.max() <= min(_MOST_BLOCKS, max(_HELD_NUMBERS, matrix.values.size // 2) // numbers)
     batches = _from_blocks if partitions and few_blocks else _one_by_one
-    for some, moments in batches(matrix, plan, fits, size):
-        yield Training(matrix, plan, some, fits.split[some], moments)
+    for some, grams in batches(matrix, plan, splits, size):
+        yield some, TrainingBatch(matrix, plan, splits[some], grams)
 
 
-def _one_by_one(matrix: Matrix, plan: Plan, fits: Fits, size: int) -> Iterator[tuple[Array, Array]]:
-    def moments(split: int) -> Array:
-        train = plan.train_rows(split)
-        times = np.bincount(train, minlength=len(matrix.values))
-        if 2 * len(train) < len(times) or times.max() > 1:
-            return matrix.moments(train)
-        rest: Array = matrix.total - matrix.moments(np.flatnonzero(times == 0))
-        return rest
+def _one_by_one(matrix: Matrix, plan: Plan, splits: Array, size: int) -> Iterator[tuple[Array, Array]]:
+    def gram(train: Array) -> Array:
+        return matrix.of(train) if (rest := matrix.by_subtraction(train)) is None else rest
 
-    for start in range(0, len(fits), size):
-        some = np.arange(start, min(start + size, len(fits)))
-        yield some, np.stack([moments(split) for split in fits.split[some].tolist()])
+    for start in range(0, len(splits), size):
+        some = np.arange(start, min(start + size, len(splits)))
+        yield some, np.stack([gram(plan.train_rows(split)) for split in splits[some].tolist()])
 
 
-def _from_blocks(matrix: Matrix, plan: Plan, fits: Fits, size: int) -> Iterator[tuple[Array, Array]]:
+def _from_blocks(matrix: Matrix, plan: Plan, splits: Array, size: int) -> Iterator[tuple[Array, Array]]:
     """Each fit trains on all the blocks of a partition but one, or in nested CV two."""
     folds = int(plan.folds.max())
     partitions = np.flatnonzero(plan.role != Role.INNER)
-    draw = plan.split_draw[fits.split]
+    draw = plan.split_draw[splits]
     inner = plan.role[draw] == Role.INNER
     # An inner draw cuts the main draw of its repeat, and the main draws come first.
     partition = np.where(inner, plan.repeat[draw], np.searchsorted(partitions, draw))
-    trains = np.arange(folds) != (fits.split - plan.split_start[draw])[:, None]
+    trains = np.arange(folds) != (splits - plan.split_start[draw])[:, None]
     trains &= np.arange(folds) != plan.outer_fold[draw][:, None]
     crossed = _partitions_per_pass(matrix, folds)
-    step = crossed * max(1, size * len(partitions) // (len(fits) * crossed))
+    step = crossed * max(1, size * len(partitions) // (len(splits) * crossed))
     for start in range(0, len(partitions), step):
         layouts = plan.layout[partitions[start : start + step]]
-        blocks = np.zeros((len(layouts), folds, *matrix.moment_shape))
+        blocks = np.zeros((len(layouts), folds, *matrix.total.shape))
         for at in range(0, len(layouts), crossed):
             _add_blocks(matrix, layouts[at : at + crossed], blocks[at : at + crossed])
         served = np.flatnonzero((start <= partition) & (partition < start + step))
@@ -144,8 +144,8 @@ def _from_blocks(matrix: Matrix, plan: Plan, fits: Fits, size: int) -> Iterator[
             used = blocks[own.min() : own.max() + 1]
             chosen = np.zeros((len(some), len(used), folds))
             chosen[np.arange(len(some)), own - own.min()] = trains[some]
-            moments = chosen.reshape(len(some), -1) @ used.reshape(len(used) * folds, -1)
-            yield some, moments.reshape(len(some), *matrix.moment_shape)
+            grams = chosen.reshape(len(some), -1) @ used.reshape(len(used) * folds, -1)
+            yield some, grams.reshape(len(some), *matrix.total.shape)
 
 
 def _partitions_per_pass(matrix: Matrix, folds: int) -> int:
@@ -164,6 +164,6 @@ def _add_blocks(matrix: Matrix, layouts: Array, blocks: Array) -> None:
     order = np.argsort(cell, kind="stable")
     edges = [0, *np.bincount(cell, minlength=cells).cumsum().tolist()]
     for (start, end), place in zip(pairwise(edges), product(*blocks), strict=True):
-        moments = matrix.moments(order[start:end])
+        gram = matrix.of(order[start:end])
         for block in place:
-            block += moments
+            block += gram

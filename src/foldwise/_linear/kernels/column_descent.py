@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from foldwise._core.types import Array
-from foldwise._linear.compiled import compiled, unsigned
+from foldwise._linear.kernels import compiled, unsigned
+from foldwise._linear.newton import Penalty
 
 _MOST_ROUNDS = 2000
 _SWEEPS_PER_ROUND = 8
 
 
 def descend_columns(
-    columns: Any, curvatures: Array, residuals: Array, start: Array, l1: float, l2: float, tolerance: float
+    columns: Any, curvatures: Array, residuals: Array, start: Array, penalty: Penalty, tolerance: float
 ) -> tuple[Array, bool]:
     """The optimum of the quadratic that has these weighted `residuals` at `start`, and whether it was reached.
 
@@ -26,7 +27,7 @@ def descend_columns(
     beta, residuals = start.copy(), residuals.copy()
     trail, converged = np.empty((_SWEEPS_PER_ROUND + 1, len(beta))), False
     for _ in range(_MOST_ROUNDS):
-        _sweeps(*layout, curvatures, residuals, means, spreads, beta, l1, l2, trail)
+        _sweeps(*layout, curvatures, residuals, means, spreads, beta, *penalty, trail)
         steps = np.diff(trail, axis=0)
         products = (steps * spreads) @ steps.T
         if converged := bool(products[-1, -1] <= tolerance**2):
@@ -38,15 +39,10 @@ def descend_columns(
         change = (leap - beta) @ columns
         centred = change - curvatures @ change / total
         gain = centred @ (residuals - curvatures * centred / 2)
-        if gain > penalty(leap, l1, l2) - penalty(beta, l1, l2):
+        if gain > penalty.of(leap[1:]) - penalty.of(beta[1:]):
             beta, residuals = leap, residuals - curvatures * change
     beta[0] += residuals.sum() / total
     return beta, converged
-
-
-def penalty(beta: Array, l1: float, l2: float) -> float:
-    """On all the coefficients but the first."""
-    return float(l1 * np.abs(beta[1:]).sum() + l2 * beta[1:] @ beta[1:] / 2)
 
 
 @compiled

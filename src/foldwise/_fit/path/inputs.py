@@ -1,6 +1,5 @@
 """What `elastic_net_path` is given, checked once at the door."""
 
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -12,35 +11,10 @@ from foldwise._core.errors import FoldwiseError, listing, unknown
 from foldwise._core.inputs import as_array, encode, finite, numbers, vector
 from foldwise._core.rows import Rows
 from foldwise._core.types import Array
-from foldwise._linear.families import BINOMIAL, FAMILIES, POISSON, Family, Response
+from foldwise._linear.families import BINOMIAL, FAMILIES, POISSON, Family
+from foldwise._linear.path.problem import Problem
 
 _LARGEST_VALUE = 1e140  # a sum of squares must stay finite
-
-
-@dataclass(frozen=True, kw_only=True)
-class Problem:
-    X: Any  # an array of floats, or a CSR array
-    y: Array  # for two classes, 1 for the positive one
-    weights: Array
-    offset: Array
-    family: Family
-    l1_ratio: float
-    standardize: bool
-
-    def weighty(self, rows: Array) -> Array:
-        """Those of `rows` that have a say in a fit."""
-        kept = rows if self.weights.all() else rows[self.weights[rows] > 0]
-        if not len(kept):
-            raise FoldwiseError("Every training row has a weight of zero. Give some a positive weight.")
-        return kept
-
-    def response(self, rows: Array) -> Response:
-        y, weights = self.y[rows], self.weights[rows]
-        if self.family is BINOMIAL and y.min() == y.max():
-            raise FoldwiseError("The training rows hold one class only. Give at least two weighted rows of each class.")
-        if self.family is POISSON and not y.any():
-            raise FoldwiseError("Every count in the training rows is zero. Give more rows with events.")
-        return Response(self.family, y, weights / weights.sum(), self.offset[rows])
 
 
 def check_family(name: Any) -> Family:

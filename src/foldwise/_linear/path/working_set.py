@@ -8,7 +8,7 @@ from scipy import sparse
 
 from foldwise._core.types import Array
 from foldwise._linear.families import Response
-from foldwise._linear.newton import solve_columns
+from foldwise._linear.path.columns import solve_columns
 
 LARGEST_GRAM = 2500
 _MOST_CELLS_MADE_DENSE = 2**19

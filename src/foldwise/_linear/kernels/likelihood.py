@@ -1,12 +1,15 @@
-"""The slope and the Hessian of a binomial or Poisson likelihood, compiled, and in blocks of rows that stay in cache."""
+"""The slope and the Hessian of a binomial or Poisson likelihood, in blocks of rows that stay in cache.
+
+These repeat `Response` and `weighted_gram`, which the compiled loop of `tracking` cannot call.
+"""
 
 import math
 
 import numpy as np
 
 from foldwise._core.types import Array
-from foldwise._linear.compiled import compiled, unsigned
 from foldwise._linear.families import LARGEST_EXPONENT
+from foldwise._linear.kernels import compiled, unsigned
 
 _BLOCK = 1024
 _LOG_TWO = math.log(2)

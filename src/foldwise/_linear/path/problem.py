@@ -1,0 +1,42 @@
+"""What a path is fitted to, and how exactly."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.types import Array
+from foldwise._linear.families import GAUSSIAN, Family
+from foldwise._linear.gram import FEW_COLUMNS
+
+_SMALL_CELLS = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    X: Any  # an array of floats, or a CSR array
+    y: Array  # for two classes, 1 for the positive one
+    weights: Array
+    offset: Array
+    family: Family
+    l1_ratio: float
+    standardize: bool
+
+    def weighty(self, rows: Array) -> Array:
+        """Those of `rows` that have a say in a fit."""
+        kept = rows if self.weights.all() else rows[self.weights[rows] > 0]
+        if not len(kept):
+            raise FoldwiseError("Every training row has a weight of zero. Give some a positive weight.")
+        return kept
+
+    @property
+    def tolerance(self) -> float:
+        """The error allowed in a fold's linear predictor. For a gaussian y it is relative to the residuals."""
+        rows, columns = self.X.shape
+        if rows * columns <= _SMALL_CELLS or (self.family is GAUSSIAN and columns <= FEW_COLUMNS):
+            return 1e-9  # here more digits cost next to nothing
+        if 2 * columns > rows:
+            return 1e-7  # the training rows hardly show an error that the test rows do
+        if self.family is GAUSSIAN:
+            return 1e-4
+        return 1e-5 / math.sqrt(max(1.0, self.y.mean()))  # large counts have little noise to hide an error in

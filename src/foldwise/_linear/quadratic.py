@@ -1,0 +1,66 @@
+"""Penalised least squares from a Gram matrix. A Gaussian fit is one such problem, and so is each Newton step."""
+
+import numpy as np
+
+from foldwise._core.types import Array
+from foldwise._linear.systems import is_above, with_diagonal
+
+_TIE = 1e-6  # a slope this near the penalty may belong to a nonzero coefficient
+
+
+class Quadratic:
+    """b'Gb / 2 - moment'b, for columns that are multiplied by `units`.
+
+    A column beyond those of `units` comes first, and is a free intercept. It is solved out, which centres the rest.
+    """
+
+    def __init__(self, gram: Array, moment: Array, units: Array) -> None:
+        self.has_intercept = len(moment) > len(units)
+        if self.has_intercept:
+            means = gram[0, 1:] / gram[0, 0]
+            self.level, self.means = moment[0] / gram[0, 0], means * units
+            gram, moment = gram[1:, 1:] - np.outer(means, gram[0, 1:]), moment[1:] - means * moment[0]
+        self.gram, self.moment = np.outer(units, units), moment * units
+        self.gram *= gram
+
+    def solve(
+        self,
+        l1: Array,
+        l2: Array,
+        start: Array | None = None,
+        tolerance: float = 1e-12,
+        y_variance: float | None = None,
+    ) -> tuple[Array, Array]:
+        """Minimise it plus l1 |b|_1 + l2 |b|^2 / 2: a line of coefficients for each pair, and whether it converged.
+
+        A column whose diagonal is zero keeps a zero. Each solution starts from those before it, and the first from
+        `start`, so put large penalties first. `tolerance` bounds the estimated error of the fitted values, relative
+        to those of the best single column or, if `y_variance` is given, to the residuals.
+        """
+        from foldwise._linear.kernels.gram_descent import follow  # numba takes half a second to load
+
+        gram, moment, spread = self.gram, self.moment, np.sqrt(self.gram.diagonal().clip(0))
+        best = np.divide(np.abs(moment), spread, out=np.zeros(len(moment)), where=spread > 0).max(initial=0) ** 2
+        variances = (0.0, best) if y_variance is None else (y_variance, 1e-4 * best)
+        beta = np.zeros(len(moment)) if start is None else start[int(self.has_intercept) :].copy()
+        path, converged = np.zeros((len(l1), len(moment))), np.zeros(len(l1), bool)
+        follow(gram, moment, beta, moment - gram @ beta, l1, l2, tolerance, *variances, path, converged)
+        return np.column_stack([self.level - path @ self.means, path]) if self.has_intercept else path, converged
+
+
+def unique_optima(
+    gram: Array, moment: Array, units: Array, l1: Array, l2: Array, floor: Array, start: Array | None = None
+) -> tuple[Array, Array]:
+    """The coefficients of the columns as they are, and whether each line is the one and only optimum."""
+    quadratic, slopes = Quadratic(gram, moment, units), slice(-len(units), None)
+    start = None if start is None else np.append(start[: slopes.start], start[slopes] / units)
+    path, sure = quadratic.solve(l1, l2, start)
+    gram, floor, scaled = quadratic.gram, floor[slopes] * units**2, path[:, slopes]
+    if len(l1) == 1 or not is_above(gram[None], floor)[0]:  # else one check serves the whole grid
+        in_play = (scaled != 0) | (np.abs(quadratic.moment - scaled @ gram) >= (1 - _TIE) * l1[:, None])
+        for line in np.flatnonzero(in_play.any(axis=1)):
+            columns = np.flatnonzero(in_play[line])
+            system = with_diagonal(gram[np.ix_(columns, columns)], np.full(len(columns), l2[line]))
+            sure[line] &= is_above(system[None], floor[columns])[0]
+    path[:, slopes] *= units
+    return path, sure
