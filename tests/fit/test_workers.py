@@ -51,7 +51,7 @@ def test_each_process_has_one_thread_and_the_callers_settings(tmp_path):
 
 
 def test_small_work_stays_in_this_process(tmp_path, monkeypatch):
-    monkeypatch.setattr("foldwise._fit.workers._WORTH_A_WORKER", 600)  # so that a busy machine changes nothing
+    monkeypatch.setattr("foldwise._fit.parallel.workers._WORTH_A_WORKER", 600)  # so that a busy machine changes nothing
     fw.evaluate(Logged(tmp_path / "log"), X, Y, n_jobs=2)
     assert set(fitted_by(tmp_path / "log")) == {os.getpid()}
 

@@ -6,8 +6,9 @@ import os
 import pickle
 import sys
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +17,19 @@ import numpy as np
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import replacing
 from foldwise._core.metrics.base import Metric
-from foldwise._fit.digest import digest
-from foldwise._fit.fits import Batch, Task, Work
+from foldwise._fit.digest import Digest, digest
+from foldwise._fit.fits import Batch, Work, one_thread
 from foldwise._fit.learner import Tested
 
 _MANIFEST = "foldwise-checkpoint.json"
-_FORMAT = 1
+_VERSION = "versions of foldwise"
+_FORMAT = "2"
+_HASHED_OUR_CODE = "1"  # the format whose hashes of foldwise's own objects no other release can make again
+_PROOFS = 3  # fits per model that are made again in place of such a hash
 _DAMAGED = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile)
 
 
-def _identity(work: Work, metrics: Sequence[Metric]) -> dict[str, str]:
+def _digests(work: Work, metrics: Sequence[Metric]) -> dict[str, Digest]:
     """A hash of each thing that the numbers depend on, under the name that a refusal gives it."""
     data, rows = work.data, work.data.rows
     parts = {
@@ -42,16 +46,16 @@ def _identity(work: Work, metrics: Sequence[Metric]) -> dict[str, str]:
         "folds or random_state": (work.plan.fingerprint, work.fits.seed),
         "metrics": [(metric.name, metric.scorer) for metric in metrics],
     }
-    identity = {"versions of foldwise": str(_FORMAT)}
+    digests = {}
     for name, part in parts.items():
         try:
-            identity[name] = digest(part)
+            digests[name] = digest(part)
         except (pickle.PicklingError, TypeError, ValueError, RecursionError) as error:
             raise FoldwiseError(
                 f"A checkpoint could not recognise these {name} again ({error}). "
                 "Remove the part that cannot be pickled, or leave out checkpoint."
             ) from error
-    return identity
+    return digests
 
 
 def _category(module: str, name: str) -> type[Warning]:
@@ -65,35 +69,62 @@ class Checkpoint:
         if not isinstance(folder, str | os.PathLike) or folder == "":
             raise FoldwiseError(f"checkpoint is the path of a folder; got {folder!r}.")
         self._folder = Path(folder).absolute()
-        self._identity = _identity(work, metrics)
+        self._digests = _digests(work, metrics)
+        self._identity = {_VERSION: _FORMAT} | {name: found.text for name, found in self._digests.items()}
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise FoldwiseError(
                 f"Cannot keep a checkpoint in {str(folder)!r}: {error.strerror}. Name a folder that you may write to."
             ) from error
-        try:
+        stored = {}
+        with suppress(*_DAMAGED, TypeError):
             stored = dict(json.loads((self._folder / _MANIFEST).read_bytes()))
-        except (*_DAMAGED, TypeError):
-            for _ in self.batches():  # without a manifest, the pieces say whose they are
-                pass
-        else:
-            self._refuse_another(stored)
+        if not stored or self._unproven(stored):  # then the pieces say whose they are
+            self._adopt_pieces(work)
         with replacing(self._folder / _MANIFEST) as stream:
             stream.write(json.dumps(self._identity, indent=2).encode())
 
-    def _refuse_another(self, stored: dict[str, Any]) -> None:
-        if differing := [name for name, found in self._identity.items() if stored.get(name) != found]:
-            raise FoldwiseError(
-                f"The checkpoint in {str(self._folder)!r} was made with other {', other '.join(differing)}. "
-                "Repeat the call that made it, or name another folder."
-            )
+    def _refusal(self, differing: list[str]) -> FoldwiseError:
+        return FoldwiseError(
+            f"The checkpoint in {str(self._folder)!r} was made with other {', other '.join(differing)}. "
+            "Repeat the call that made it, or name another folder."
+        )
+
+    def _unproven(self, stored: dict[str, Any]) -> list[str]:
+        """Refuses the identity of another call, and names the parts whose hashes cannot tell."""
+        differing = [name for name, found in self._identity.items() if stored.get(name) != found]
+        unproven = []
+        if stored.get(_VERSION) == _HASHED_OUR_CODE:
+            differing.remove(_VERSION)
+            unproven = [name for name in differing if self._digests[name].holds_foldwise]
+        if proven := [name for name in differing if name not in unproven]:
+            raise self._refusal(proven)
+        return unproven
+
+    def _adopt_pieces(self, work: Work) -> None:
+        """Where no hash can tell, some stored fits of each model must come out the same when made again."""
+        doubted: dict[int, list[Batch]] = {}
+        for identity, batch in filter(None, map(_read, sorted(self._folder.glob("foldwise-fit-*.npz")))):
+            if parts := self._unproven(identity):
+                doubted.setdefault(batch.model, []).append(batch)
+                refusal = self._refusal(parts)
+        for model, batches in doubted.items():
+            for batch in batches[:: -(-len(batches) // _PROOFS)]:
+                with one_thread("blas"):
+                    if model >= len(work.learners) or not _same(batch, work.run(model, batch.fits)):
+                        raise refusal
+        for batch in chain(*doubted.values()):
+            self.save(batch)
+
+    def _path(self, model: int, fit: int) -> Path:
+        return self._folder / f"foldwise-fit-{model}-{fit}.npz"
 
     def save(self, batch: Batch) -> None:
         header = {
             "identity": self._identity,
-            "model": batch.task.model,
-            "fits": batch.task.fits,
+            "model": batch.model,
+            "fits": batch.fits,
             "splits": [(split, list(tested.responses), tested.scores) for split, tested in batch.tested.items()],
             "warnings": [(category.__module__, category.__name__, text) for category, text in batch.warnings],
         }
@@ -102,15 +133,28 @@ class Checkpoint:
             for split, tested in batch.tested.items()
             for kind, values in tested.responses.items()
         }
-        with replacing(self._folder / f"foldwise-fit-{batch.task.model}-{batch.task.fits[0]}.npz") as stream:
+        with replacing(self._path(batch.model, batch.fits[0])) as stream:
             np.savez(stream, header=json.dumps(header).encode(), **arrays)
 
-    def batches(self) -> Iterator[Batch]:
-        """Those that are whole. The archive's checksums tell."""
-        for path in sorted(self._folder.glob("foldwise-fit-*.npz")):
-            if piece := _read(path):
-                self._refuse_another(piece[0])
-                yield piece[1]
+    def load(self, model: int, fit: int) -> Batch | None:
+        """The stored fit, if it is whole. The archive's checksums tell."""
+        piece = _read(self._path(model, fit))
+        return None if piece is None or self._unproven(piece[0]) else piece[1]
+
+
+def _same(stored: Batch, again: Batch) -> bool:
+    """Up to rounding, which may differ between releases."""
+
+    def agree(old: dict[str, Any], new: dict[str, Any]) -> bool:
+        return old.keys() == new.keys() and all(
+            np.shape(old[name]) == np.shape(new[name]) and np.allclose(old[name], new[name], 1e-8, 0, equal_nan=True)
+            for name in old
+        )
+
+    return again.failure is None and all(
+        agree(old.responses, again.tested[split].responses) and agree(old.scores, again.tested[split].scores)
+        for split, old in stored.tested.items()
+    )
 
 
 def _read(path: Path) -> tuple[dict[str, Any], Batch] | None:
@@ -125,5 +169,5 @@ def _read(path: Path) -> tuple[dict[str, Any], Batch] | None:
             for split, kinds, scores in header["splits"]
         }
         caught = [(_category(module, name), text) for module, name, text in header["warnings"]]
-        return header["identity"], Batch(Task(header["model"], tuple(header["fits"])), tested, caught)
+        return header["identity"], Batch(header["model"], tuple(header["fits"]), tested, caught)
     return None

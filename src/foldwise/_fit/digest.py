@@ -1,17 +1,54 @@
-"""A hash of models or data that is the same in every process."""
+"""A hash of models or data that is the same in every process, and in every release of foldwise."""
 
 import hashlib
+import inspect
 import pickle
 import site
 import sys
 import sysconfig
+from functools import partial
 from types import CodeType, FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from foldwise._core.designs import Design
+from foldwise._core.metrics.base import Metric
+from foldwise._fit.scorers import Scorer
 
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+
+
+class Digest(NamedTuple):
+    text: str
+    holds_foldwise: bool  # whether it met an object of foldwise's
+
+
+def _of_foldwise(value: Any) -> bool:
+    return str(value.__module__).partition(".")[0] == "foldwise"
+
+
+def _public_face(value: Any) -> Any:
+    """What counts of an object of foldwise's: what the user gave, never our modules, fields or code."""
+    if isinstance(value, type | FunctionType):
+        return ("foldwise", value.__name__) if _of_foldwise(value) else None
+    if isinstance(value, Scorer):
+        return "scorer", value.function, value.sign
+    if isinstance(value, Design):
+        return "design", repr(value)
+    if isinstance(value, Metric):  # the name of a built-in one holds its setting
+        loss = value.row_loss.args[0] if isinstance(value.row_loss, partial) and not value.built_in else None
+        return "metric", value.name, loss, loss and (value.needs, value.bounds)
+    if isinstance(value, BaseEstimator) and (ours := next(filter(_of_foldwise, type(value).__mro__), None)):
+        # Without defaults, so that a further parameter changes nothing. `coef_` stands for a fitted `path_`.
+        defaults = {name: repr(each.default) for name, each in inspect.signature(ours).parameters.items()}
+        given = {
+            name: part for name, part in vars(value).items() if name != "path_" and defaults.get(name) != repr(part)
+        }
+        return type(value), sorted(given.items())
+    return None
 
 
 def _importable(value: Any) -> bool:
@@ -26,7 +63,7 @@ def _function(value: FunctionType) -> tuple[Any, ...]:
 
 def _own_methods(kind: type) -> list[CodeType]:
     """The code that the user wrote, and so may have edited since."""
-    members = (member for base in kind.__mro__ for member in vars(base).values())
+    members = (member for base in kind.__mro__ if not _of_foldwise(base) for member in vars(base).values())
     codes = (member.__code__ for member in members if isinstance(member, FunctionType))
     return [code for code in codes if not code.co_filename.startswith(_INSTALLED)]
 
@@ -52,7 +89,7 @@ def _contents(value: Any) -> Any:
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, set | frozenset):
-        return sorted(map(digest, value))
+        return sorted(digest(member).text for member in value)
     if type(value).__module__.partition(".")[0] in ("pandas", "polars", "pyarrow") and hasattr(value, "__array__"):
         return _frame(value)
     return None
@@ -68,13 +105,19 @@ def _frame(value: Any) -> tuple[Any, ...]:
 
 
 class _Hasher(pickle.Pickler):
+    holds_foldwise = False
+
     def persistent_id(self, obj: Any) -> Any:
-        return None if type(obj) in (str, int, float, bytes, tuple, list) else _contents(obj)
+        if type(obj) in (str, int, float, bytes, tuple, list):
+            return None
+        face = _public_face(obj)
+        self.holds_foldwise |= face is not None
+        return face or _contents(obj)
 
 
-def digest(value: Any) -> str:
+def digest(value: Any) -> Digest:
     found = hashlib.sha256()
     hasher = _Hasher(SimpleNamespace(write=found.update), protocol=4)
     hasher.fast = True  # no memo, so it does not matter which equal objects are one object
     hasher.dump(value)
-    return found.hexdigest()
+    return Digest(found.hexdigest(), hasher.holds_foldwise)

@@ -1,7 +1,6 @@
 """The fits that a plan needs, and running a batch of them with the real estimator."""
 
 import sys
-import time
 import traceback
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,8 +10,6 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from joblib import parallel_config
-from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
 from foldwise._core.plan import Plan, Role
@@ -54,27 +51,26 @@ def fits_of(plan: Plan, random_state: int) -> Fits:
 
 
 @dataclass(frozen=True)
-class Task:
-    model: int  # its position among the learners
-    fits: tuple[int, ...]
-
-
-@dataclass(frozen=True)
 class Failure:
     fit: int
     message: str  # names the model and the fold
     cause: Exception
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The cause travels as text: pickling loses a traceback, and not every exception survives it."""
+        cause = RuntimeError("On a worker:\n" + "".join(traceback.format_exception(self.cause)))
+        return Failure, (self.fit, self.message, cause)
+
 
 @dataclass(frozen=True)
 class Batch:
-    """What a task gave. A failure ends it."""
+    """What some fits of one model gave. A failure ends it."""
 
-    task: Task
+    model: int  # its position among the learners
+    fits: tuple[int, ...]
     tested: dict[int, Tested]  # by split
     warnings: list[Caught]
     failure: Failure | None = None
-    seconds: float = 0.0
 
 
 @lru_cache(maxsize=1)
@@ -98,21 +94,20 @@ def catching_warnings() -> Iterator[list[Caught]]:
 
 
 class Work:
-    """All that a worker needs for any task. Not a dataclass, which Dask would take apart."""
+    """All that any fit needs."""
 
     def __init__(self, learners: Sequence[Learner], data: Dataset, plan: Plan, random_state: int) -> None:
         self.learners, self.data, self.plan = learners, data, plan
         self.fits = fits_of(plan, random_state)
-        self._config = get_config()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"plan": replace(self.plan)}  # without its cached arrays, which are many times its size
 
-    def run(self, task: Task) -> Batch:
-        learner, plan, fits = self.learners[task.model], self.plan, self.fits
-        tested, failure, started = {}, None, time.perf_counter()
+    def run(self, model: int, chosen: tuple[int, ...]) -> Batch:
+        learner, plan, fits = self.learners[model], self.plan, self.fits
+        tested, failure = {}, None
         with catching_warnings() as caught:
-            for fit in task.fits:
+            for fit in chosen:
                 first = int(fits.split[fit])
                 try:
                     train = plan.train_rows(first)
@@ -124,18 +119,4 @@ class Work:
                     message = f"Model {learner.name!r} failed in {plan.name_split(first)}: {cause}."
                     failure = Failure(fit, message, error)
                     break
-        return Batch(task, tested, caught, failure, time.perf_counter() - started)
-
-    def run_beside_others(self, task: Task) -> Batch:
-        """On one core, whatever the estimator's own `n_jobs`, and with the settings of the calling process."""
-        with one_thread(), parallel_config(backend="sequential"), config_context(**self._config):
-            return self.run(task)
-
-
-def run_on_worker(work: Work, task: Task) -> Batch:
-    """A failure's cause goes back as text: pickling loses a traceback, and not every exception survives it."""
-    batch = work.run_beside_others(task)
-    if batch.failure is None:
-        return batch
-    cause = RuntimeError("On a worker:\n" + "".join(traceback.format_exception(batch.failure.cause)))
-    return replace(batch, failure=replace(batch.failure, cause=cause))
+        return Batch(model, chosen, tested, caught, failure)

@@ -26,8 +26,8 @@ class Outcome:
             self._first_warned[warning] = min(fit, self._first_warned.get(warning, fit))
 
     def add(self, batch: Batch) -> None:
-        self.pending[list(batch.task.fits)] = False
-        self.warn(batch.warnings, batch.task.fits[0])
+        self.pending[list(batch.fits)] = False
+        self.warn(batch.warnings, batch.fits[0])
         if batch.failure and (self.failure is None or batch.failure.fit < self.failure.fit):
             self.failure = batch.failure
         for split, tested in batch.tested.items():

@@ -1,59 +1,47 @@
-"""Making the pending fits of every model: here, in worker processes, or on the joblib backend in force."""
+"""Making pending fits: from the checkpoint where it has them, and else with the estimator."""
 
-import warnings
-from collections.abc import Sequence
-from typing import Any
-
-from joblib import Parallel, delayed, effective_n_jobs
-from joblib.parallel import LokyBackend, get_active_backend
+from collections.abc import Mapping, Sequence
 
 from foldwise._fit.checkpoint import Checkpoint
-from foldwise._fit.fit_queue import FitQueue
-from foldwise._fit.fits import Work, run_on_worker
+from foldwise._fit.fits import Batch, Work
 from foldwise._fit.outcome import Outcome
-from foldwise._fit.progress import progress_bar
+from foldwise._fit.parallel.backlog import Backlog, Task
+from foldwise._fit.parallel.progress import progress_bar
+from foldwise._fit.parallel.spread import spread
 
 
 def run_fits(
     work: Work,
     outcomes: Sequence[Outcome],
     checkpoint: Checkpoint | None,
+    wanted: Mapping[int, Sequence[int]] | None = None,
     *,
     n_jobs: int | None,
     progress: bool | None,
     stop_on_failure: bool,
 ) -> None:
-    for batch in checkpoint.batches() if checkpoint else ():
-        if outcomes[batch.task.model].pending[batch.task.fits[0]]:
-            outcomes[batch.task.model].add(batch)
-    total = len(outcomes) * len(work.fits)
+    """`wanted` gives fits by model, and defaults to all. Call it again for more: none is made twice."""
+    if wanted is None:
+        wanted = dict.fromkeys(range(len(outcomes)), range(len(work.fits)))
+    missing: dict[int, list[int]] = {model: [] for model in wanted if not outcomes[model].failure}
+    for model, fits in missing.items():
+        for fit in filter(outcomes[model].pending.__getitem__, wanted[model]):
+            if checkpoint and (batch := checkpoint.load(model, fit)):
+                outcomes[model].add(batch)
+            else:
+                fits.append(fit)
+
+    def collect(task: Task, batch: Batch) -> None:
+        outcomes[batch.model].add(batch)
+        if batch.failure:
+            backlog.stopped |= stop_on_failure
+            advance(backlog.drop(batch.model))
+        elif checkpoint:
+            checkpoint.save(batch)
+        advance(len(batch.fits))
+
+    backlog = Backlog(missing, collect, batched=checkpoint is None)  # a kill must not lose a finished fit
+    total = sum(map(len, wanted.values()))
     with progress_bar("Fitting", total, progress) as advance:
-        queue = FitQueue(outcomes, checkpoint, advance, stop_on_failure)
-        advance(total - queue.left)
-        if queue.left:
-            _run(work, queue, n_jobs)
-
-
-def _run(work: Work, queue: FitQueue, n_jobs: int | None) -> None:
-    backend = get_active_backend()[0]
-    if type(backend).__name__ == "DaskDistributedBackend":
-        from foldwise._fit.cluster import run_on_cluster
-
-        run_on_cluster(work, queue, backend)
-    elif (jobs := effective_n_jobs(n_jobs)) == 1:
-        for task in iter(queue.take, None):
-            queue.finish(work.run(task))
-    elif isinstance(backend, LokyBackend):
-        from foldwise._fit.workers import run_with_workers
-
-        run_with_workers(work, queue, jobs)
-    else:
-        _run_on_backend(work, queue, jobs, backend)
-
-
-def _run_on_backend(work: Work, queue: FitQueue, jobs: int, backend: Any) -> None:
-    calls = (delayed(run_on_worker)(work, task) for task in iter(queue.take, None))
-    return_as = "generator_unordered" if backend.supports_return_generator else "list"
-    with warnings.catch_warnings():  # threads that catch warnings at once can leave the filters changed
-        for batch in Parallel(jobs, return_as=return_as, batch_size=1)(calls):
-            queue.finish(batch)
+        advance(total - backlog.left)
+        spread(work.run, backlog, n_jobs)

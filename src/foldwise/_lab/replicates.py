@@ -4,26 +4,35 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from foldwise._core.types import Array
-from foldwise._fit.progress import progress_bar
+from foldwise._fit.fits import one_thread
+from foldwise._fit.parallel.backlog import Backlog, Task
+from foldwise._fit.parallel.progress import progress_bar
+from foldwise._fit.parallel.spread import spread
 from foldwise._lab.trial import Scenario
 
 Chosen = TypeVar("Chosen", bound=Scenario)
 Measured = TypeVar("Measured")
 
-_BATCHES = 20  # per scenario
 
-
-def _batch(measure: Callable[[Any, Any], Measured], scenario: Scenario, seed: int, numbers: range) -> list[Measured]:
+def _batch(
+    measure: Callable[[Any, Any], Measured],
+    scenarios: Sequence[Scenario],
+    seed: int,
+    index: int,
+    numbers: Sequence[int],
+) -> dict[int, Measured]:
+    scenario = scenarios[index]
     stream = [seed, zlib.crc32(scenario.name.encode())]
-    with threadpool_limits(1):
-        return [measure(scenario, scenario.trial(np.random.default_rng([*stream, number]))) for number in numbers]
+    with one_thread():
+        return {
+            number: measure(scenario, scenario.trial(np.random.default_rng([*stream, number]))) for number in numbers
+        }
 
 
 @dataclass(frozen=True)
@@ -35,17 +44,18 @@ class Replicates:
 
     def of(self, measure: Callable[[Chosen, Any], Measured], scenarios: Sequence[Chosen]) -> list[list[Measured]]:
         """`measure(scenario, trial)`, by scenario. A trial depends on the seed, its scenario and its number alone."""
-        size = -(-self.count // _BATCHES)
-        batches = [range(self.count)[start : start + size] for start in range(0, self.count, size)]
-        # Scenarios take turns, so that one that cannot run fails early and the time left is well estimated.
-        tasks = [(index, numbers) for numbers in batches for index in range(len(scenarios))]
-        calls = (delayed(_batch)(measure, scenarios[index], self.seed, numbers) for index, numbers in tasks)
-        measured: list[list[Measured]] = [[] for _ in scenarios]
+        numbers = range(self.count)
+        measured: list[dict[int, Measured]] = [{} for _ in scenarios]
         with progress_bar("Simulating", self.count * len(scenarios), self.progress) as advance:
-            for (index, _), batch in zip(tasks, Parallel(self.n_jobs, return_as="generator")(calls), strict=True):
-                measured[index] += batch
+
+            def collect(task: Task, batch: dict[int, Measured]) -> None:
+                measured[task.group] |= batch
                 advance(len(batch))
-        return measured
+
+            # In turns, a scenario that cannot run fails early, and the time left is well estimated.
+            backlog = Backlog(dict.fromkeys(range(len(scenarios)), numbers), collect, in_turns=True)
+            spread(partial(_batch, measure, scenarios, self.seed), backlog, self.n_jobs)
+        return [[by_number[number] for number in numbers] for by_number in measured]
 
     def fields(self, study: str) -> dict[str, Any]:
         return {"study": study, "replicates": self.count, "random_state": self.seed}

@@ -70,18 +70,47 @@ def simulate(
 ) -> Study:
     """Measure foldwise on samples whose truth is known. With no arguments, a quick coverage study.
 
-    `study` is "coverage", "selection", "dependence" or "consistency"; the selection scenarios
-    imply theirs. `scenarios` are ids, or the sets "quick", "standard" (48 scenarios, made up of
-    "design", "confirmation" and "late"), "time", "selection" and "dependence". Each of `methods` gets
-    the design that it needs, unless `cv` gives one. `scores_only` hides all but the fold scores.
+    Parameters
+    ----------
+    scenarios
+        Ids, or the sets "quick", "standard" (48 scenarios, made up of "design", "confirmation" and "late"),
+        "time", "selection" and "dependence".
+    study
+        "coverage", "selection", "dependence" or "consistency". The selection scenarios imply theirs.
+    methods
+        The methods to judge, "auto" by default. Each gets the design that it needs.
+    cv
+        One design, or a number of folds, for all the methods.
+    level
+        The confidence level.
+    scores_only
+        Hide all but the fold scores from the methods.
+    models
+        For your own scenario, as for `evaluate`.
+    population
+        For your own scenario: a table (X, y) or (X, y, groups), sampled with replacement, or a function
+        (rng, n_rows) that returns such a table.
+    n_rows
+        The size of each of its samples. A sample from a table repeats rows, which favours learners that
+        memorise, unless this is well below the table's length, the default.
+    metric
+        For your own scenario, as for `evaluate`.
+    replicates
+        Samples per scenario. Every share has Monte Carlo error: about 0.7 points at 1,000.
+    random_state
+        Seeds the samples and their folds.
+    n_jobs
+        The number of processes; -1 uses every core. It changes no number.
+    progress
+        Whether to show a bar. By default, long work shows one on a terminal or in a notebook.
 
-    For your own scenario give `models` and `metric` as for `evaluate`, and a `population`: a table
-    (X, y) or (X, y, groups), from which samples of `n_rows` are drawn with replacement, or a function
-    (rng, n_rows) that returns such a table. A sample from a table repeats rows, which favours learners
-    that memorise, unless `n_rows` is well below the table's length.
+    Returns
+    -------
+    Study
+        Its `rows` hold the measurements.
 
-    Every share has Monte Carlo error: about 0.7 points at 1,000 `replicates`. `n_jobs` changes no number.
-
+    Examples
+    --------
     >>> import foldwise as fw
     >>> auto, wald = fw.simulate("ols", methods=["auto", "wald"], replicates=200).rows
     >>> auto.refit > 0.92 > wald.refit

@@ -1,18 +1,24 @@
-"""Fitting on a Dask cluster."""
+"""The client of joblib's Dask backend, fed directly.
 
+Through `Parallel` the data would travel with every task, or be scattered and lost with the worker that holds
+them; and a task that keeps killing its worker would hang the call.
+"""
+
+import operator
 import pickle
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
+from weakref import WeakSet
 
 from joblib import parallel_config
 
 from foldwise._core.errors import FoldwiseError
-from foldwise._fit.fit_queue import FitQueue
-from foldwise._fit.fits import Work, run_on_worker
+from foldwise._fit.parallel.backlog import Backlog, Done, Task
 
 _CONNECT_SECONDS = 5
 _RECOUNT_SECONDS = 1.0  # workers may join during a run
@@ -39,12 +45,7 @@ def connected(address: str) -> Iterator[None]:
         yield
 
 
-def run_on_cluster(work: Work, queue: FitQueue, backend: Any) -> None:
-    """Submits to the client of joblib's Dask backend.
-
-    The backend itself would scatter the data, which are then lost with the worker that holds them. As the
-    result of a task they travel once too, and the scheduler can make them again.
-    """
+def feed_cluster(job: Callable[[Task], Done], backlog: Backlog, backend: Any) -> None:
     from distributed import KilledWorker
 
     client, options = backend.client, backend.submit_kwargs | {"pure": False}
@@ -54,8 +55,16 @@ def run_on_cluster(work: Work, queue: FitQueue, backend: Any) -> None:
         backend.effective_n_jobs(-1)  # waits for a first worker
     except TimeoutError as error:
         raise FoldwiseError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.") from error
+    threads = lru_cache(1)(lambda _: max(1, sum(client.nthreads().values())))
+    sent: WeakSet[Any] = WeakSet()
+
+    def submit(task: Task) -> Any:
+        sent.add(future := client.submit(operator.call, held, task, **options))
+        return future
+
     try:
-        _submit_all(_send(work, client, options), queue, client, options)
+        held = _send(job, client, options)
+        backlog.feed(submit, lambda: threads(time.monotonic() // _RECOUNT_SECONDS))
     except KilledWorker as error:
         raise FoldwiseError(
             f"One fit ended several Dask workers in turn. Give them more memory, and read their logs. {_RESUME}"
@@ -64,14 +73,20 @@ def run_on_cluster(work: Work, queue: FitQueue, backend: Any) -> None:
         if client.status == "running" and not isinstance(error, OSError | CancelledError):
             raise
         raise FoldwiseError(f"The Dask scheduler was lost. Start it again. {_RESUME}") from error
+    finally:
+        for future in list(sent):
+            future.release()
 
 
-def _send(work: Work, client: Any, options: dict[str, Any]) -> Any:
-    """As bytes: a worker that cannot unpickle a task's own arguments restarts for ever and reports nothing."""
+def _send(job: object, client: Any, options: dict[str, Any]) -> Any:
+    """As a task's result, the job travels once and the scheduler can make it again.
+
+    It goes as bytes: a worker that cannot unpickle a task's own arguments restarts for ever and reports nothing.
+    """
     from distributed.protocol.pickle import dumps
 
     try:
-        payload = dumps(work)
+        payload = dumps(job)
     except (pickle.PicklingError, TypeError) as error:
         raise FoldwiseError(f"The models cannot be sent to the cluster ({error}). Remove that part.") from error
     with warnings.catch_warnings():
@@ -83,25 +98,3 @@ def _send(work: Work, client: Any, options: dict[str, Any]) -> Any:
             "Install foldwise and the models' packages on every worker, in the versions used here."
         ) from error_there
     return held
-
-
-def _submit_all(held: Any, queue: FitQueue, client: Any, options: dict[str, Any]) -> None:
-    from distributed import as_completed
-
-    arrivals = as_completed(loop=client.loop)
-    sent: set[Any] = set()
-    threads, recount = 1, 0.0
-    try:
-        while not queue.stopped:
-            if time.monotonic() > recount:
-                threads, recount = max(1, sum(client.nthreads().values())), time.monotonic() + _RECOUNT_SECONDS
-            while len(sent) < 2 * threads and (task := queue.take()):
-                sent.add(future := client.submit(run_on_worker, held, task, **options))
-                arrivals.add(future)
-            if not sent:
-                break
-            sent.remove(future := next(arrivals))
-            queue.finish(future.result())
-    finally:
-        for future in (*sent, held):
-            future.release()
