@@ -15,6 +15,9 @@ from foldwise._inference.choose import options_of
 from foldwise._inference.methods import METHODS
 
 PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
+HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.M)
+ENTRY = re.compile(r"^(\S.*)((?:\n+ .*)*)", re.M)
+LISTS = ("Parameters", "Other Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns")
 EVIDENCE = {"scores": "fold scores", "every score": "fold scores", "rows": "row values", "losses": "row losses"}
 RESPONSES = {"value": "numbers", "label": "labels", "probability": "probabilities", "score": "any score"}
 
@@ -43,16 +46,44 @@ def metrics():
     return table(["Id", "Metric", "Needs", "Direction"], rows)
 
 
+def section(title, body):
+    """A numpydoc section. Examples are left to `help`, and entries become a list."""
+    if title == "Examples":
+        return ""
+    if title not in LISTS:
+        return f"**{title}**\n\n{body.strip()}\n\n"
+    items = []
+    for head, description in ENTRY.findall(body):
+        names, _, kind = head.partition(" : ")
+        words = " ".join(description.split())
+        items.append(f"- `{names}`" + (f" ({kind})" if kind else "") + (f": {words}" if words else "") + "\n")
+    return f"**{title}**\n\n{''.join(items)}\n"
+
+
+def docstring(member):
+    prose, *rest = HEADING.split(inspect.getdoc(member))
+    prose = re.sub(r"^>>>.*", "", prose, flags=re.S | re.M)
+    return f"{prose.strip()}\n\n" + "".join(map(section, rest[::2], rest[1::2]))
+
+
+def call(name, member):
+    parameters = [item for item in inspect.signature(member).parameters.values() if item.name != "self"]
+    return f"```py\n{name}{inspect.Signature([item.replace(annotation=item.empty) for item in parameters])}\n```\n\n"
+
+
 def entry(name, member):
-    heading = f"### {name}\n\n"
+    text = f"### {name}\n\n"
     if inspect.isfunction(member) or hasattr(member, "fit"):
-        signature = inspect.signature(member)
-        bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
-        heading += f"```py\n{name}{inspect.Signature(bare)}\n```\n\n"
-    prose = re.sub(r"\n*^>>>.*", "", inspect.getdoc(member), flags=re.S | re.M)
-    fields = [field for field in getattr(member, "__dataclass_fields__", ()) if not field.startswith("_")]
-    listed = f"\n\nFields: {', '.join(f'`{field}`' for field in fields)}." if hasattr(member, "to_dict") else ""
-    return f"{heading}{prose}{listed}\n\n"
+        return text + call(name, member) + docstring(member)
+    text += docstring(member)
+    for base in member.__bases__:
+        if base.__name__ in fw.__all__:
+            text += f"It also has the members of [`{base.__name__}`](#{base.__name__.lower()}).\n\n"
+    if member.__module__.startswith("foldwise._results"):
+        for key, own in vars(member).items():
+            if key[0] != "_" and (inspect.isfunction(own) or isinstance(own, property)):
+                text += f"#### {name}.{key}\n\n" + (call(key, own) if callable(own) else "") + docstring(own)
+    return text
 
 
 def api():

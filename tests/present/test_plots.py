@@ -15,7 +15,7 @@ from support import close, codes, refused
 import foldwise as fw
 from foldwise._present.plots.canvas import inline_svg
 from foldwise._present.plots.plot import FIGURES
-from foldwise._results.base import Result
+from foldwise._results.base import FoldwiseResult
 
 
 def key(ax):
@@ -48,7 +48,7 @@ def test_every_kind_of_result_has_a_figure():
     def leaves(kind):
         return [leaf for child in kind.__subclasses__() for leaf in leaves(child)] or [kind]
 
-    assert all(issubclass(kind, tuple(FIGURES)) for kind in leaves(Result))
+    assert all(issubclass(kind, tuple(FIGURES)) for kind in leaves(FoldwiseResult))
     assert all(any(isinstance(result_of(name), kind) for name in MAKERS) for kind in FIGURES)
 
 

@@ -15,6 +15,7 @@ import foldwise as fw
 from foldwise._core.run import Evidence
 from foldwise._inference.checks.design import RUN_CHECKS
 from foldwise._inference.checks.losses import VIEW_CHECKS
+from foldwise._present.wording import rounded
 
 SCORES = {"new": [8, 10, 9, 13, 10], "old": [10, 13, 11, 15, 13], "worst": [20, 25, 21, 27, 22]}
 PAIR = {name: SCORES[name] for name in ("new", "old")}
@@ -120,7 +121,7 @@ def test_200_models_are_all_listed_in_a_small_page(page):
 def test_options_reach_the_numbers_and_the_paragraph(page):
     options = {"metric": "roc_auc", "level": 0.9, "method": "wald"}
     html, expected = page(hostile_run(), margin=0.02, **options), fw.interval(hostile_run(), HOSTILE[0], **options)
-    assert "{1} to {2}".format(*expected._rounded()) in words(html)
+    assert rounded(expected)[1] in words(html)
     for fact in ("90% confidence", "Bayle", "not that of a final refit", "±0.02", "200 observations in 20 groups"):
         assert fact in words(html, "methods")
 

@@ -11,8 +11,8 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from foldwise._cli.output import Output
-from foldwise._core.display import inert
 from foldwise._core.errors import FoldwiseError, FoldwiseWarning
+from foldwise._core.words import inert
 
 BAD_INPUT = 2
 UNEXPECTED = 4

@@ -11,10 +11,10 @@ from foldwise._cli.data import NO_DATA, Data
 from foldwise._cli.design import USUAL_FOLDS, Folds
 from foldwise._cli.inference import AUTOMATIC, Inference
 from foldwise._cli.output import PLAIN, Output, write
-from foldwise._core.display import inert
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import check_writable
 from foldwise._core.inputs import check_level, check_margin
+from foldwise._core.words import inert
 
 if TYPE_CHECKING:
     from foldwise._core.run import Run

@@ -11,7 +11,7 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import check_writable
 from foldwise._present.export import Format, export, format_of
 from foldwise._present.plots.formats import figure_format
-from foldwise._results.base import Result
+from foldwise._results.base import FoldwiseResult
 
 
 @Parameter(name="*", group="Output")
@@ -45,7 +45,7 @@ class Output:
             check_writable(self.plot, unless=[*taken, self.output])
             figure_format(self.plot)
 
-    def show(self, result: Result) -> None:
+    def show(self, result: FoldwiseResult) -> None:
         # Files come first: a reader that closes the pipe early must not cost them.
         if self.output is not None:
             export(result, self.output, format=self.format)

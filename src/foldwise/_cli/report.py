@@ -8,9 +8,9 @@ import foldwise as fw
 from foldwise._cli.inference import AUTOMATIC, Inference
 from foldwise._cli.output import write
 from foldwise._cli.source import AS_FOUND, Source
-from foldwise._core.display import inert
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import check_writable
+from foldwise._core.words import inert
 from foldwise._present.report import TITLE
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.display import Block, Displayed, Text, TextTable, counted
+from foldwise._core.display import Displayed
 from foldwise._core.errors import FoldwiseError, listing, unknown
 from foldwise._core.inputs import freeze
 from foldwise._core.metrics.base import Metric
@@ -18,6 +18,7 @@ from foldwise._core.plan import Plan, Role
 from foldwise._core.rows import Rows
 from foldwise._core.targets.base import Target
 from foldwise._core.types import Array
+from foldwise._core.words import counted
 
 _ABOUT_ONE_CLASS = ("precision", "recall", "sensitivity", "specificity", "f1", "average_precision", "jaccard")
 _GLANCE = 256  # rows that tell almost any two different partitions apart
@@ -192,29 +193,6 @@ class Run(Displayed):
         if metric and metric.name.partition("@")[0] in _ABOUT_ONE_CLASS and target.positive is not None:
             text += f", with {target.classes[target.positive]!r} as the positive class"
         return text
-
-    def understood(self) -> list[Block]:
-        """How a file was read, if the run came from one."""
-        return [Text(reading, "note") for reading in self.readings]
-
-    def _blocks(self) -> list[Block]:
-        def kept(evidence: Evidence) -> str:
-            levels = {
-                "predictions": evidence.responses,
-                "row losses": evidence.losses,
-                "fold scores": evidence.scores,
-                "mean and SD": evidence.moments,
-            }
-            return ", ".join(name for name, level in levels.items() if level)
-
-        return [
-            Text(f"A run of {counted(len(self.models), 'model')}: {self.describe()}.", "answer"),
-            *self.understood(),
-            Text(f"Metrics: {listing(metric.name for metric in self.metrics)}."),
-            TextTable(["model", "evidence"], [[name, kept(entry)] for name, entry in self.evidence.items()], 2),
-            Text("Pass it to summarize, interval, compare or select.", "note"),
-            *(Text(f"{item.code}: {item.message}", "doubt") for item in self.diagnostics),
-        ]
 
 
 def check_run(run: object) -> Run:

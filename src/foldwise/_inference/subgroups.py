@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic, distinct
-from foldwise._core.display import counted
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import encode_in_natural_order, vector
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._core.view import ModelView
+from foldwise._core.words import counted
 from foldwise._inference.checks.design import FEW_EVENTS, FEW_GROUPS
 from foldwise._inference.interval import CheckedRun
 from foldwise._results.base import defined

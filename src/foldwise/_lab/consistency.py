@@ -9,7 +9,7 @@ from foldwise._lab.learners import Discriminant, NearestNeighbour
 from foldwise._lab.populations import Classification
 from foldwise._lab.replicates import Replicates, monte_carlo_error
 from foldwise._lab.trial import Model, Synthetic, SyntheticTrial
-from foldwise._results.lab import Choice, Consistency, ConsistencyStudy
+from foldwise._results.lab import ConsistencyStudy, ConsistencyStudyChoice, ConsistencyStudyRow
 
 _SIZES = (50, 100, 200, 400, 800)
 _EFFECTS = (0.7, 0.5, 0.4, 0.2, 0.0)
@@ -42,7 +42,7 @@ def consistency_study(replicates: Replicates) -> ConsistencyStudy:
         scores, risks, distances, refit = np.transpose(measured, (1, 2, 0))  # each is (models, replicates)
         errors = scores - risks
         rows += [
-            Consistency(
+            ConsistencyStudyRow(
                 model=name,
                 n_rows=n_rows,
                 bias=float(errors[index].mean()),
@@ -56,7 +56,7 @@ def consistency_study(replicates: Replicates) -> ConsistencyStudy:
         largest = np.abs(errors).max(axis=0)
         excess = risks[scores.argmin(axis=0), np.arange(replicates.count)] - risks.min(axis=0)
         choices.append(
-            Choice(
+            ConsistencyStudyChoice(
                 n_rows=n_rows,
                 largest_error=float(largest.mean()),
                 excess=float(excess.mean()),

@@ -20,7 +20,7 @@ from foldwise._inference.interval import interval
 from foldwise._lab.replicates import Replicates, monte_carlo_error
 from foldwise._lab.trial import Scenario, Trial, contrast, count_fits
 from foldwise._load.arrays.scores import from_scores
-from foldwise._results.lab import Coverage, CoverageStudy
+from foldwise._results.lab import CoverageStudy, CoverageStudyRow
 
 # Methods that are not listed get the default plan.
 _DESIGNS = {
@@ -101,7 +101,7 @@ def _measure(question: Question, scenario: Scenario, trial: Trial) -> _Outcome:
     return _Outcome(refit, estimate - refit, len(run.models) == 2, answers)
 
 
-def _coverage(question: Question, scenario: Scenario, method: str, outcomes: list[_Outcome]) -> Coverage:
+def _coverage(question: Question, scenario: Scenario, method: str, outcomes: list[_Outcome]) -> CoverageStudyRow:
     answers = [answer if isinstance(answer := each.answers[method], _Answer) else None for each in outcomes]
     given = [answer for answer in answers if answer]
     low, high, fold_models = np.array([(a.low, a.high, a.fold_models) if a else [np.nan] * 3 for a in answers]).T
@@ -115,7 +115,7 @@ def _coverage(question: Question, scenario: Scenario, method: str, outcomes: lis
     flagged, missed = np.array([bool(a and a.codes) for a in answers]), (refit < low) | (refit > high)
     fired = Counter(code for answer in given for code in answer.codes)
     differ = outcomes[0].paired and not scenario.tie
-    return Coverage(
+    return CoverageStudyRow(
         scenario=scenario.name,
         method=method,
         chosen=given[0].method,

@@ -10,7 +10,7 @@ from foldwise._core.types import Array
 from foldwise._core.view import view_of
 from foldwise._lab.replicates import Replicates, monte_carlo_error
 from foldwise._lab.trial import Scenario, Trial, contrast
-from foldwise._results.lab import Dependence, DependenceStudy
+from foldwise._results.lab import DependenceStudy, DependenceStudyRow
 
 _FOLDS = 5
 _REPEATS = (2, 5, 10, 20, 50)
@@ -28,14 +28,14 @@ def _root_mean(squares: Array) -> float:
     return float(np.sqrt(squares.mean()))
 
 
-def _dependence(name: str, refit: Array, scores: Array) -> Dependence:
+def _dependence(name: str, refit: Array, scores: Array) -> DependenceStudyRow:
     """`scores` is (replicates, repeats, folds). Every repeat is one more draw of a single run."""
     means = scores.mean(axis=2)
     centred = scores - scores.mean()
     squares = (centred**2).sum(axis=2)
     products = ((centred.sum(axis=2) ** 2 - squares) / (_FOLDS * (_FOLDS - 1))).mean(axis=1)
     variance, covariance = float(squares.mean()) / _FOLDS, float(products.mean())
-    return Dependence(
+    return DependenceStudyRow(
         scenario=name,
         folds=_FOLDS,
         variance=variance,

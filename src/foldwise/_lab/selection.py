@@ -12,7 +12,7 @@ from foldwise._lab.coverage import Question
 from foldwise._lab.replicates import Replicates, monte_carlo_error
 from foldwise._lab.trial import Scenario, Trial
 from foldwise._results.base import defined
-from foldwise._results.lab import SelectionOutcome, SelectionStudy
+from foldwise._results.lab import SelectionStudy, SelectionStudyRow
 
 
 def _measure(question: Question, scenario: Scenario, trial: Trial) -> list[list[float]]:
@@ -39,9 +39,9 @@ def _measure(question: Question, scenario: Scenario, trial: Trial) -> list[list[
     return measured
 
 
-def _outcome(scenario: Scenario, method: str, measured: Array) -> SelectionOutcome:
+def _outcome(scenario: Scenario, method: str, measured: Array) -> SelectionStudyRow:
     candidates, holds_best, set_size, bias, corrected_bias, covers_winner = measured.mean(axis=0).tolist()
-    return SelectionOutcome(
+    return SelectionStudyRow(
         scenario=scenario.name,
         method=method,
         candidates=round(candidates),

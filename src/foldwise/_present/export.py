@@ -9,10 +9,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from foldwise._core.display import Text, TextTable, inert
 from foldwise._core.errors import FoldwiseError, listing, unknown
 from foldwise._core.files import replacing
-from foldwise._results.base import Result
+from foldwise._core.words import inert
+from foldwise._present.blocks import Text, TextTable
+from foldwise._present.printouts import blocks_of
+from foldwise._results.base import FoldwiseResult, codes_of
 
 Format: TypeAlias = Literal["text", "json", "csv", "markdown", "latex"]
 
@@ -27,10 +29,10 @@ def _csv_cell(value: Any) -> Any:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _csv(result: Result) -> str:
+def _csv(result: FoldwiseResult) -> str:
     records = result._records()
     on_a_line = {code for record in records for code in record.get("diagnostics", "").split()}
-    of_the_whole = list(dict.fromkeys(item.code for item in result.diagnostics if item.code not in on_a_line))
+    of_the_whole = [code for code in codes_of(result.diagnostics) if code not in on_a_line]
     columns = list(dict.fromkeys(key for record in records for key in record if key != "diagnostics"))
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
@@ -96,12 +98,12 @@ def _latex_block(block: Text | TextTable) -> str:
     return "\n".join([opening, r"\hline", *lines, r"\hline", closing])
 
 
-_WRITERS: dict[str, Callable[[Result], str]] = {
+_WRITERS: dict[str, Callable[[FoldwiseResult], str]] = {
     "text": str,
     "json": lambda result: json.dumps(result.to_dict(), indent=2, allow_nan=False),
     "csv": _csv,
-    "markdown": lambda result: "\n\n".join(map(_markdown_block, result._blocks())),
-    "latex": lambda result: "\n\n".join(map(_latex_block, result._blocks())),
+    "markdown": lambda result: "\n\n".join(map(_markdown_block, blocks_of(result))),
+    "latex": lambda result: "\n\n".join(map(_latex_block, blocks_of(result))),
 }
 
 
@@ -114,17 +116,30 @@ def format_of(path: str | os.PathLike[str]) -> Format:
     return _BY_SUFFIX[suffix]
 
 
-def export(result: Result, path: str | os.PathLike[str] | None = None, *, format: Format | None = None) -> str:
-    """Return any result as text, and write it to `path` if one is given.
+def export(result: FoldwiseResult, path: str | os.PathLike[str] | None = None, *, format: Format | None = None) -> str:
+    """Return any result, with its diagnostics, as text in one of five formats.
 
-    `format` defaults to that of the suffix (.csv, .md, .tex, .json, .txt), and without a path to Markdown.
-    CSV and JSON hold unrounded numbers; the others hold what the result prints. Each has the diagnostics.
+    Parameters
+    ----------
+    result : FoldwiseResult
+        What to export. To keep a run itself, use `save`.
+    path : str or path, optional
+        A file to write the text to as well.
+    format : {"markdown", "latex", "text", "csv", "json"}, optional
+        By default that of the suffix (.md, .tex, .txt, .csv, .json), and without a path Markdown.
+        CSV and JSON hold unrounded numbers; the others hold what the result prints.
 
+    Returns
+    -------
+    str
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> print(fw.export(fw.interval(fw.from_scores([8, 10, 9, 13, 10]))).splitlines()[0])
     **model, loss (lower is better): 10.0, 95% interval 6.5 to 13.5**
     """
-    if not isinstance(result, Result):
+    if not isinstance(result, FoldwiseResult):
         raise FoldwiseError(
             f"Cannot export a {type(result).__name__}. Give a result, such as that of summarize(run); "
             "to keep a run itself, use save."

@@ -1,1 +1,1 @@
-"""Frozen results, and how each reads."""
+"""Frozen data, one small type per question. How each reads is in `_present`."""

@@ -1,14 +1,14 @@
 """What every result offers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.display import Block, Displayed, Text
+from foldwise._core.display import Displayed
 from foldwise._core.errors import FoldwiseError, unknown
 
 
@@ -35,25 +35,33 @@ def defined(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
+def codes_of(diagnostics: Iterable[Diagnostic]) -> list[str]:
+    return list(dict.fromkeys(item.code for item in diagnostics))
+
+
+def scalars(value: Any) -> dict[str, Any]:
+    return {key: item for key, item in plain(value).items() if not isinstance(item, dict | list)}
+
+
 def flat(value: Any, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
     """One line of a table: the scalar fields of a dataclass, and the codes of its doubts."""
-    scalars = {key: item for key, item in plain(value).items() if not isinstance(item, dict | list)}
-    return scalars | {"diagnostics": " ".join(dict.fromkeys(item.code for item in diagnostics))}
+    return scalars(value) | {"diagnostics": " ".join(codes_of(diagnostics))}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Result(Displayed):
-    """A subclass gives `_body`, and `_records` if it is more than one line of a table."""
+class FoldwiseResult(Displayed):
+    """The base of every result. It is frozen, prints its answer first, and goes to `plot` and `export`.
+
+    Attributes
+    ----------
+    diagnostics
+        The doubts that travel with the answer.
+    """
 
     diagnostics: tuple[Diagnostic, ...] = ()
 
-    def _body(self) -> list[Block]:
-        raise NotImplementedError
-
-    def _blocks(self) -> list[Block]:
-        return [*self._body(), *(Text(f"{item.code}: {item.message}", "doubt") for item in self.diagnostics)]
-
     def _records(self) -> list[dict[str, Any]]:
+        """The lines of `to_frame` and of a CSV file."""
         return [flat(self, self.diagnostics)]
 
     def to_dict(self) -> dict[str, Any]:
@@ -62,7 +70,13 @@ class Result(Displayed):
         return values
 
     def to_frame(self, library: Literal["polars", "pandas"] = "polars") -> Any:
-        """The result as a data frame of `library`."""
+        """The result as a data frame.
+
+        Parameters
+        ----------
+        library : {"polars", "pandas"}
+            Whose data frame to make.
+        """
         if library == "polars":
             import polars
 

@@ -4,35 +4,34 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from foldwise._core.display import Block, Text, TextTable, number, percent, to_precision
 from foldwise._core.errors import unknown
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._core.types import Estimand
-from foldwise._results.base import Result, hidden
+from foldwise._results.base import FoldwiseResult, hidden
 
 Verdict: TypeAlias = Literal["better", "worse", "equivalent", "undecided"]
 
 
-def target_in_words(target: Estimand, run: Run, several: bool = False) -> str:
-    """What an interval is about."""
-    subject = "each model" if several else "the model"
-    grouped = run.has_groups
-    fresh = "later rows" if run.is_timed else "rows of new groups" if grouped else "new rows"
-    return {
-        "refit": f"{subject} refitted on all the data, scored on {fresh} like these",
-        "fold_models": f"the models fitted during the run, not a refit, scored on {fresh} like these",
-        "procedure": f"the average over training sets of this size, not any one fit of {subject}",
-    }[target]
-
-
-def p_in_words(p_value: float) -> str:
-    return "< 0.0001" if p_value < 1e-4 else f"{p_value:.2g}"
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Estimate(Result):
-    """The fields that `Interval` and `Comparison` share."""
+class IntervalEstimate(FoldwiseResult):
+    """An estimate with its interval: the base of `Interval` and `Comparison`.
+
+    Attributes
+    ----------
+    metric, estimate, standard_error
+        The metric's name, its estimate, and the standard error of that.
+    low, high, level
+        The limits of the interval, and its confidence level.
+    method, target
+        The id of the method, and what the interval is about: "refit", "fold_models" or "procedure".
+    heuristic, weighted
+        Whether the method is a heuristic, and whether the rows had weights.
+    degrees_of_freedom
+        Of Student's t, or None for a normal quantile.
+    details
+        Numbers that are particular to the method.
+    """
 
     metric: str
     estimate: float
@@ -44,43 +43,43 @@ class Estimate(Result):
     target: Estimand
     heuristic: bool
     weighted: bool
-    degrees_of_freedom: float | None  # None for a normal quantile
-    details: Mapping[str, float] = field(default_factory=dict, hash=False)  # particular to the method
+    degrees_of_freedom: float | None
+    details: Mapping[str, float] = field(default_factory=dict, hash=False)
     _run: Run = hidden()
     _metric: Metric = hidden()
     _caveat: str = hidden()
 
-    def _rounded(self, signed: bool = False) -> list[str]:
-        return to_precision([self.estimate, self.low, self.high], self.high - self.low, signed)
-
-    def _sentence(self, subject: str, signed: bool = False) -> str:
-        estimate, low, high = self._rounded(signed)
-        return f"{subject}, {self._metric.describe()}: {estimate}, {percent(self.level)} interval {low} to {high}"
-
-    def _about(self, several: bool = False) -> list[Block]:
-        status = "a heuristic" if self.heuristic else "not a heuristic"
-        return [
-            Text(f"About: {target_in_words(self.target, self._run, several)} (target: {self.target})."),
-            Text(f"Method: {self.method}, {status}; {self._caveat}."),
-        ]
-
-    def _design(self) -> Text:
-        return Text(f"Design: {self._run.describe(self._metric)}.")
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Interval(Estimate):
-    """How good one model is: `estimate`, with `low` and `high` at `level`, for `target` by `method`."""
+class Interval(IntervalEstimate):
+    """How good one model is.
+
+    Attributes
+    ----------
+    model
+        Its name.
+    """
 
     model: str
 
-    def _body(self) -> list[Block]:
-        return [Text(self._sentence(self.model), "answer"), *self._about(), self._design()]
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison(Estimate):
-    """The difference `a` - `b`, with a two-sided `p_value` and a `verdict` on `a` against `b`."""
+class Comparison(IntervalEstimate):
+    """The paired difference between two models.
+
+    Attributes
+    ----------
+    a, b
+        The models. `estimate` is `a` - `b`.
+    statistic, p_value
+        The two-sided test of no difference. `statistic` is None where the method has none.
+    verdict
+        On `a` against `b`: "better", "worse", "equivalent" or "undecided", which does not mean equal.
+    margin
+        The largest difference that counts as equivalent, or None.
+    adjusted_p_value
+        Holm's, from `compare_all`; otherwise None.
+    """
 
     a: str
     b: str
@@ -88,51 +87,35 @@ class Comparison(Estimate):
     p_value: float
     verdict: Verdict
     margin: float | None = None
-    adjusted_p_value: float | None = None  # Holm's, from `compare_all`
-
-    def _verdict_in_words(self) -> str:
-        if self.verdict == "equivalent":
-            return f"They are equivalent: the whole interval lies within the margin of {self.margin:g}."
-        if self.verdict == "undecided":
-            if self.low > 0 or self.high < 0:
-                return "They differ, but this does not show which is better."
-            return "Cannot tell them apart, which does not show that they are equal."
-        words = f"{self.a} is {self.verdict} than {self.b}"
-        if not self.margin:
-            return f"{words}."
-        if min(abs(self.low), abs(self.high)) > self.margin:
-            return f"{words}, by more than the margin of {self.margin:g}."
-        return f"{words}, though perhaps by less than the margin of {self.margin:g}."
-
-    def _answer(self) -> list[Block]:
-        sentence = self._sentence(f"{self.a} - {self.b}", signed=True)
-        p_value = p_in_words(self.p_value)
-        return [
-            Text(f"{sentence} (p {p_value if p_value[0] == '<' else f'= {p_value}'})", "answer"),
-            Text(self._verdict_in_words(), "answer"),
-        ]
-
-    def _body(self) -> list[Block]:
-        return [*self._answer(), *self._about(several=True), self._design()]
+    adjusted_p_value: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BayesianComparison(Comparison):
-    """From `bayesian_t`: adds the probabilities that `a` is worse, within `margin`, or better."""
+    """A comparison by the method `bayesian_t`.
+
+    Attributes
+    ----------
+    p_worse, p_equivalent, p_better
+        The posterior probabilities that `a` is worse than `b`, within `margin` of it, or better.
+    """
 
     p_worse: float
     p_equivalent: float
     p_better: float
 
-    def _answer(self) -> list[Block]:
-        within = f", within the margin {self.p_equivalent:.3f}" if self.margin else ""
-        words = f"Probability that {self.a} is worse {self.p_worse:.3f}{within}, better {self.p_better:.3f}."
-        return [*super()._answer(), Text(words)]
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparisons(Result):
-    """One `Comparison` per pair. Iterate over it, or index it by position or as `result[a, b]`."""
+class Comparisons(FoldwiseResult):
+    """Every pair of models, compared. Iterate over it, or index it by position or as `result[a, b]`.
+
+    Attributes
+    ----------
+    comparisons
+        One `Comparison` per pair.
+    metric, method, target, level
+        Those that the comparisons share.
+    """
 
     metric: str
     method: str
@@ -156,34 +139,3 @@ class Comparisons(Result):
 
     def _records(self) -> list[dict[str, Any]]:
         return [record for comparison in self for record in comparison._records()]
-
-    def _body(self) -> list[Block]:
-        def line(item: Comparison) -> list[str]:
-            estimate, low, high = item._rounded(signed=True)
-            adjusted = number(None) if item.adjusted_p_value is None else p_in_words(item.adjusted_p_value)
-            return [
-                item.a,
-                item.b,
-                item.verdict,
-                estimate,
-                f"{low} to {high}",
-                p_in_words(item.p_value),
-                adjusted,
-            ]
-
-        first = self.comparisons[0]
-        apart = sum((item.adjusted_p_value or 0) < 1 - self.level for item in self)
-        header = ["a", "b", "a is", "a - b", f"{percent(self.level)} interval", "p", "Holm p"]
-        return [
-            Text(
-                f"{first._metric.describe()}: {apart} of {len(self)} pairs differ after Holm's adjustment.",
-                "answer",
-            ),
-            TextTable(header, [line(item) for item in self], text_columns=3),
-            Text(
-                "Each interval and verdict is for its pair alone. Holm p allows for looking at all pairs.",
-                "note",
-            ),
-            *first._about(several=True),
-            first._design(),
-        ]

@@ -7,13 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from foldwise._core.display import Block, Text, TextTable, counted, number
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.run import Run
 from foldwise._core.types import Array
-from foldwise._results.base import Result, defined, hidden, plain
-
-_MOST_TERMS_SHOWN = 20
+from foldwise._results.base import FoldwiseResult, codes_of, defined, hidden, plain
 
 
 class _Final(Protocol):
@@ -26,15 +23,23 @@ class _Final(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class ElasticNetPath(Result):
+class ElasticNetPath(FoldwiseResult):
     """A cross-validation curve over penalties, and the model on all the rows at any of them.
 
-    `lambdas` falls, and `mean`, `naive_se` and `nonzero` have an entry for each. `mean` weights the folds by
-    size. `naive_se` is glmnet's `cvsd`: it treats the folds as independent, and with repeats it is the mean
-    of each repeat's own. `lambda_min` scores best, and `lambda_1se` is the largest penalty within one
-    `naive_se` of it.
-
-    A `penalty` is a number, "min" (the default), "1se", or the name of a model of `run`.
+    Attributes
+    ----------
+    family, l1_ratio, metric
+        The model's family, the lasso's share of the penalty, and the name of the metric.
+    lambdas
+        The penalties, falling. `mean`, `naive_se` and `nonzero` have an entry for each.
+    mean
+        The score, with the folds weighted by size.
+    naive_se
+        glmnet's `cvsd`. It treats the folds as independent, and with repeats it is the mean of each repeat's own.
+    nonzero
+        The number of nonzero coefficients, without the intercept.
+    lambda_min, lambda_1se
+        The penalty that scores best, and the largest within one `naive_se` of it.
     """
 
     family: str
@@ -43,7 +48,7 @@ class ElasticNetPath(Result):
     lambdas: Array
     mean: Array
     naive_se: Array
-    nonzero: Array  # coefficients, without the intercept
+    nonzero: Array
     lambda_min: float
     lambda_1se: float
     _run: Run = hidden()
@@ -60,18 +65,36 @@ class ElasticNetPath(Result):
         """The intercept, then a coefficient for each column of X on its original scale.
 
         They are fitted on all the rows at exactly `penalty`, on the grid or off it.
+
+        Parameters
+        ----------
+        penalty : float or str, optional
+            A number, "min" (the default), "1se", or the name of a model of `run`.
         """
         return self._final.coefficients(self._value(penalty))
 
     def predict(self, X: Any, penalty: float | str | None = None, offset: Any = None) -> Array:
         """One mean for each row: a value, an expected count, or the probability of the class that sorts last.
 
-        A path that was fitted with an offset needs that of the new rows.
+        Parameters
+        ----------
+        X : array or data frame
+            The new rows.
+        penalty : float or str, optional
+            As in `coefficients`.
+        offset : array, optional
+            That of the new rows, if the path was fitted with one.
         """
         return self._final.predict(X, self._value(penalty), offset)
 
     def model(self, penalty: float | str | None = None) -> str:
-        """The name that a penalty of the grid has in `run`."""
+        """The name that a penalty of the grid has in `run`.
+
+        Parameters
+        ----------
+        penalty : float or str, optional
+            One of `lambdas`, "min" (the default) or "1se".
+        """
         value = self._value(penalty)
         nearest = int(np.abs(self.lambdas - value).argmin())
         if not math.isclose(self.lambdas[nearest], value):
@@ -101,7 +124,7 @@ class ElasticNetPath(Result):
         return super().to_dict() | {"models": list(self.run.models), "coefficients": plain(terms)}
 
     def _records(self) -> list[dict[str, Any]]:
-        codes = " ".join(dict.fromkeys(item.code for item in self.diagnostics))
+        codes = " ".join(codes_of(self.diagnostics))
         return [
             {
                 "model": model,
@@ -115,42 +138,4 @@ class ElasticNetPath(Result):
                 "diagnostics": codes,
             }
             for k, (model, penalty) in enumerate(zip(self.run.models, self.lambdas.tolist(), strict=True))
-        ]
-
-    def _choice(self, rule: str, penalty: float) -> list[str]:
-        k = self.lambdas.tolist().index(penalty)
-        return [rule, number(penalty), number(self.mean[k]), number(defined(self.naive_se[k])), f"{self.nonzero[k]:,}"]
-
-    def _coefficient_blocks(self) -> list[Block]:
-        intercept, *terms = self._terms()
-        used = sorted((term for term in terms if term[1] or term[2]), key=lambda term: not term[2])
-        shown = [intercept, *used[:_MOST_TERMS_SHOWN]]
-        rows = [[name, number(at_min), number(at_1se)] for name, at_min, at_1se in shown]
-        blocks: list[Block] = [TextTable(["term", "at lambda_min", "at lambda_1se"], rows)]
-        if (hidden_terms := len(used) - _MOST_TERMS_SHOWN) > 0:
-            blocks.append(Text(f"Not shown: {hidden_terms:,} more nonzero. See coefficients(), or the JSON.", "note"))
-        return blocks
-
-    def _body(self) -> list[Block]:
-        kind = {1.0: "Lasso", 0.0: "Ridge"}.get(self.l1_ratio, f"Elastic-net (l1_ratio {self.l1_ratio:g})")
-        classes, metric = self.run.target.classes, self.run.metrics[0]
-        about = f", probability of {classes[-1]!r}" if classes else ""
-        grid = counted(len(self.lambdas), "lambda")
-        choices = [self._choice("lambda_min", self.lambda_min), self._choice("lambda_1se", self.lambda_1se)]
-        return [
-            Text(
-                f"The best {metric.label} is at lambda {number(self.lambda_min)}; "
-                f"the one-SE rule picks {number(self.lambda_1se)}.",
-                "answer",
-            ),
-            Text(f"{kind} path ({self.family}{about}) over {grid}: {self.run.describe()}."),
-            TextTable(["choice", "lambda", self.metric, "naive SE", "nonzero"], choices),
-            *self._coefficient_blocks(),
-            Text(
-                "The scores describe the fold models, and the best is optimistic. The naive SE treats the folds as "
-                "independent and gives no interval, and the one-SE rule is a heuristic that can shrink too far. "
-                "For the paired one-SE rule and a corrected score, use fw.select(path.run), "
-                "or foldwise select on the saved run.",
-                "note",
-            ),
         ]

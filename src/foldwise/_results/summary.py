@@ -6,17 +6,30 @@ from dataclasses import dataclass
 from typing import Any
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.display import Block, Text, TextTable, number, percent
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
-from foldwise._results.base import Result, flat, hidden
+from foldwise._results.base import FoldwiseResult, flat, hidden
 from foldwise._results.interval import Interval
 
 
 @dataclass(frozen=True, kw_only=True)
 class FoldStructure:
-    """How the rows were split. Sizes are mean numbers of rows, and None where unknown."""
+    """How the rows were split. What is unknown is None.
+
+    Attributes
+    ----------
+    kind
+        The kind of design, such as "kfold", "holdout" or "forward".
+    folds, repeats, splits
+        The folds of one repeat, the repeats, and the splits in all.
+    rows, groups, weighted
+        The numbers of rows and of groups, and whether the rows had weights.
+    train_size, train_fraction
+        The mean number of rows in a training set, and its share of all rows.
+    train_overlap, overlap_fraction
+        The mean number of rows that two training sets of one repeat share, and its share of one of them.
+    """
 
     kind: str
     folds: int | None
@@ -26,14 +39,31 @@ class FoldStructure:
     groups: int | None
     weighted: bool
     train_size: float | None
-    train_overlap: float | None  # rows that two training sets of one repeat share
-    train_fraction: float | None  # of all rows
-    overlap_fraction: float | None  # of one training set
+    train_overlap: float | None
+    train_fraction: float | None
+    overlap_fraction: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class SummaryRow:
-    """One metric of one model. Only `interval` is a confidence interval. What is undefined is None."""
+    """One metric of one model. What is undefined is None.
+
+    Attributes
+    ----------
+    model, metric, higher_is_better
+        Their names, and the metric's direction.
+    mean, pooled
+        The plain mean of the fold scores, and the metric over all tested rows at once.
+    fold_sd, naive_se, corrected_se
+        The spread of the fold scores; the error of `mean` if folds were independent; and that error with Nadeau
+        and Bengio's heuristic allowance for shared training rows.
+    repeat_sd, repeat_se
+        How far reshuffling the same rows moves the mean of one repeat, and that of all.
+    fold_scores, n_scores, partial
+        The scores, their number, and whether some folds have none, so that `mean` is of the others.
+    interval
+        The only confidence interval here.
+    """
 
     model: str
     metric: str
@@ -46,12 +76,18 @@ class SummaryRow:
     repeat_sd: float | None
     repeat_se: float | None
     n_scores: int
-    partial: bool  # some folds have no score, so the mean is of the others
+    partial: bool
     interval: Interval | None
     fold_scores: tuple[float | None, ...]
 
     def se_at(self, correlation: float) -> float:
-        """The standard error of `mean` if any two fold scores had this correlation, which may be negative."""
+        """The standard error of `mean` if any two fold scores had the same correlation.
+
+        Parameters
+        ----------
+        correlation : float
+            Below 1. It may be negative.
+        """
         if self.fold_sd is None:
             raise FoldwiseError(f"{self.model!r} has no fold SD to scale. Give the scores of two or more folds.")
         least = -1 / (self.n_scores - 1)
@@ -65,7 +101,15 @@ class SummaryRow:
 
 @dataclass(frozen=True, kw_only=True)
 class SubgroupRow:
-    """One metric of one model on the rows of one subgroup, from the fits on all of them."""
+    """One metric of one model on the rows of one subgroup, from the fits on all of them.
+
+    Attributes
+    ----------
+    subgroup, model, metric, n_rows
+        Their names, and the number of rows in the subgroup.
+    estimate, interval, diagnostics
+        The metric and its `Interval`, each None where there is none, and the doubts about them.
+    """
 
     subgroup: str
     model: str
@@ -76,36 +120,19 @@ class SubgroupRow:
     diagnostics: tuple[Diagnostic, ...]
 
 
-_MEANINGS = {
-    "mean": ("fold mean", "the plain mean of the fold scores."),
-    "pooled": ("pooled", "the metric over all tested rows at once, so larger folds count for more."),
-    "fold_sd": (
-        "fold SD",
-        "the spread of the fold scores (divisor: count - 1), not the error of their mean.",
-    ),
-    "naive_se": (
-        "naive SE",
-        "fold SD / sqrt(count), as if folds were independent. They are not: it gives no confidence interval.",
-    ),
-    "corrected_se": ("corrected SE", "Nadeau and Bengio's heuristic allowance for the shared training rows."),
-    "repeat_sd": ("repeat SD", "how far reshuffling these same rows moves the mean."),
-    "repeat_se": (
-        "repeat SE",
-        "repeat SD / sqrt(repeats). It falls to 0 with more repeats, which add no data.",
-    ),
-}
-
-
-def _limits(interval: Interval | None) -> list[str]:
-    if interval is None:
-        return ["-", "-"]
-    estimate, low, high = interval._rounded()
-    return [estimate, f"{low} to {high}"]
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Summary(Result):
-    """`summary[model]` is the row of the main metric, and `summary[model, metric]` that of another."""
+class Summary(FoldwiseResult):
+    """Each model's fold scores, described, with an interval beside them.
+
+    `summary[model]` is the row of the main metric, and `summary[model, metric]` that of another.
+
+    Attributes
+    ----------
+    level, design
+        The confidence level of the intervals, and the `FoldStructure`.
+    rows, subgroups
+        A `SummaryRow` per model and metric, and with `by` a `SubgroupRow` for each of those in each subgroup.
+    """
 
     level: float
     design: FoldStructure
@@ -138,61 +165,3 @@ class Summary(Result):
             return values | limits
 
         return [*map(record, self.rows), *map(record, self.subgroups)]
-
-    def _intervals(self, metric: Metric) -> list[Block]:
-        rows = [row for row in self.rows if row.metric == metric.name]
-        header = ["estimate", f"{percent(self.level)} interval"]
-        blocks: list[Block] = [Text(f"{metric.describe()}: {self._run.describe(metric)}", "answer")]
-        if any(row.interval for row in rows):
-            blocks.append(TextTable(["model", *header], [[row.model, *_limits(row.interval)] for row in rows]))
-        lines = [
-            [row.model, row.subgroup, f"{row.n_rows:,}"]
-            + (_limits(row.interval) if row.interval else [number(row.estimate), "-"])
-            for row in self.subgroups
-            if row.metric == metric.name
-        ]
-        return [*blocks, TextTable(["model", "subgroup", "rows", *header], lines, 2)] if lines else blocks
-
-    def _about(self) -> list[Block]:
-        intervals = {row.interval.method: row.interval for row in self.rows if row.interval}
-        blocks = [block for interval in intervals.values() for block in interval._about(len(self) > 1)]
-        pooled = any(row.interval and row.interval.estimate != row.mean for row in self.rows)
-        if intervals and not self._run.plan.traits.hides_folds:
-            centre = "the pooled value" if pooled else "the fold mean"
-            if pooled and any(metric.per_fold for metric in self._metrics):
-                centre += "; for AUC, the mean of the folds weighted by size"
-            blocks.append(Text(f"The estimate is {centre}.", "note"))
-        return blocks
-
-    def _descriptions(self) -> list[Block]:
-        shown = [name for name in _MEANINGS if any(getattr(row, name) is not None for row in self.rows)]
-        keys = ["model", "metric"] if len(self._metrics) > 1 else ["model"]
-        lines = [
-            [row.model + (" (partial)" if row.partial else ""), row.metric][: len(keys)]
-            + [number(getattr(row, name)) for name in shown]
-            for row in self.rows
-        ]
-        return [
-            TextTable([*keys, *(_MEANINGS[name][0] for name in shown)], lines, len(keys)),
-            *(Text(": ".join(_MEANINGS[name]), "note") for name in shown),
-        ]
-
-    def _overlap(self) -> list[Block]:
-        design, row = self.design, self.rows[0]
-        if design.train_fraction is None:
-            return []
-        rows = "" if design.train_size is None else f" ({number(design.train_size)})"
-        words = f"Each fit trains on {design.train_fraction:.0%} of the rows{rows}"
-        if design.overlap_fraction is not None:
-            shared = "" if design.train_overlap is None else f" ({number(design.train_overlap)})"
-            words += f" and shares {design.overlap_fraction:.0%} of them{shared} with each other fold's fit"
-        blocks: list[Block] = [Text(f"{words}.", "note")]
-        if row.fold_sd and not row.partial:
-            correlations = (-0.5 / (row.n_scores - 1), 0, 0.2, 0.5)
-            ses = ", ".join(f"{number(row.se_at(rho), 3)} at {rho:.2g}" for rho in correlations)
-            blocks.append(Text(f"SE of {row.model}'s fold mean by the correlation between folds: {ses}.", "note"))
-        return blocks
-
-    def _body(self) -> list[Block]:
-        intervals = [block for metric in self._metrics for block in self._intervals(metric)]
-        return [*intervals, *self._run.understood(), *self._about(), *self._descriptions(), *self._overlap()]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.display import counted
 from foldwise._core.metrics.losses import probability_of_truth
 from foldwise._core.view import View
+from foldwise._core.words import counted
 from foldwise._inference.checks.base import Check, raised
 
 _WORST = 5

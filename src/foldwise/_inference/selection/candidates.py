@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.display import counted
 from foldwise._core.errors import FoldwiseError, listing
 from foldwise._core.types import Array
 from foldwise._core.view import DifferenceView, ModelView
+from foldwise._core.words import counted
 from foldwise._inference.choose import choose, refusal, require_defined
 from foldwise._inference.compare import require_direction
 from foldwise._inference.interval import CheckedRun

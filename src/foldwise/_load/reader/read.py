@@ -8,11 +8,11 @@ from pathlib import PurePath
 from typing import Any
 
 from foldwise._core.diagnostics import distinct
-from foldwise._core.display import counted
 from foldwise._core.errors import FoldwiseError, listing, suggesting_keywords, unknown
 from foldwise._core.provenance import provenance
 from foldwise._core.run import Run
 from foldwise._core.types import Array
+from foldwise._core.words import counted
 from foldwise._load.combine import combine
 from foldwise._load.reader.fitted import read_fitted
 from foldwise._load.reader.layouts import LAYOUTS, Found

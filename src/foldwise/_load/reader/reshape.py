@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.display import counted
+from foldwise._core.words import counted
 from foldwise._load.reader.metric_names import metric_in
 from foldwise._load.reader.options import Options
 from foldwise._load.reader.roles import column_for, is_bookkeeping

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from foldwise._core.display import percent
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import effective_size
 from foldwise._core.metrics.table import METRICS
 from foldwise._core.view import ModelView
 from foldwise._inference.method import quantile
 from foldwise._inference.shapes import wilson
+from foldwise._present.numbers import percent
 from foldwise._present.plots.shown_models import ShownModels, class_in_words
 from foldwise._present.plots.style import REFERENCE, Key, finish, series, upright_bar
 

@@ -2,10 +2,12 @@
 
 from matplotlib.axes import Axes
 
-from foldwise._core.display import counted, percent
+from foldwise._core.words import counted
+from foldwise._present.numbers import percent
 from foldwise._present.plots.forest import Line, forest
 from foldwise._present.plots.shown_models import ShownModels
 from foldwise._present.plots.style import ORANGE, VERMILION, Key, doubts_key
+from foldwise._present.wording import interval_name
 from foldwise._results.selection import Selection
 
 
@@ -17,7 +19,7 @@ def candidates(ax: Axes, selection: Selection) -> None:
     key: Key = []
     if (interval := selection.interval) is not None:
         band = ax.axvspan(interval.low, interval.high, color=ORANGE, alpha=0.16, linewidth=0)
-        key.append((band, f"the winner's {percent(selection.level)} interval, allowing for its luck"))
+        key.append((band, f"the winner's {interval_name(selection.level)}, allowing for its luck"))
         ax.use_sticky_edges = False
     if selection.corrected_estimate is not None:
         honest = ax.axvline(selection.corrected_estimate, color=VERMILION, linewidth=1.3, linestyle="--")

@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from foldwise._present.plots.style import INK, PALE, Key, count_axis, finish, series
+from foldwise._present.plots.style import INK, Key, count_axis, finish, series
 from foldwise._results.lab import ConsistencyStudy
 
 
@@ -15,5 +15,4 @@ def consistency(ax: Axes, study: ConsistencyStudy) -> None:
         key.append((ax.plot(*points, linewidth=1.3, **series(index))[0], f"instability of {model}"))
     count_axis(ax, sizes)
     ax.set_yscale("log", nonpositive="mask")
-    ax.grid(axis="y", color=PALE)
     finish(ax, "Does the error fall as the rows grow?", key, x="rows", y=f"mean over {study.replicates:,} samples")

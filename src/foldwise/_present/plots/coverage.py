@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from foldwise._core.display import counted, percent
+from foldwise._core.words import counted
+from foldwise._present.numbers import percent
 from foldwise._present.plots.forest import name_lines
 from foldwise._present.plots.style import INK, PALE, Key, finish, series
 from foldwise._results.lab import CoverageStudy, SelectionStudy

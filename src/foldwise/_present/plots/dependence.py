@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from foldwise._present.plots.style import INK, PALE, Key, count_axis, finish, series
+from foldwise._present.plots.style import INK, Key, count_axis, finish, series
 from foldwise._results.lab import DependenceStudy
 
 
@@ -19,5 +19,4 @@ def dependence(ax: Axes, study: DependenceStudy) -> None:
         key.append((ax.plot(row.repeats, real, **series(index, linestyle="-"))[0], row.scenario))
     count_axis(ax, [count for row in study.rows for count in row.repeats])
     ax.set_ylim(bottom=0)
-    ax.grid(axis="y", color=PALE)
     finish(ax, "Repeats add no data", key, x="repeats", y="share of the first real error")

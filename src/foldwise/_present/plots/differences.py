@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 
 from foldwise._present.plots.forest import MOST_NAMED, Line, forest
 from foldwise._present.plots.style import GREEN, INK, VERMILION, Key, doubts_key, interval_in_words, short, short_names
+from foldwise._present.printouts.gate import gate_in_words
+from foldwise._present.printouts.interval import verdict_in_words
 from foldwise._results.gate import Gate
 from foldwise._results.interval import Comparison, Comparisons
 
@@ -39,7 +41,7 @@ def _draw(ax: Axes, lines: Sequence[Line], first: Comparison, title: str, doubts
 
 
 def one_difference(ax: Axes, pair: Comparison) -> None:
-    _draw(ax, _named(pair), pair, replace(pair, a=short(pair.a), b=short(pair.b))._verdict_in_words(), doubts_key(pair))
+    _draw(ax, _named(pair), pair, verdict_in_words(replace(pair, a=short(pair.a), b=short(pair.b))), doubts_key(pair))
 
 
 def gate_difference(ax: Axes, gate: Gate) -> None:
@@ -53,7 +55,7 @@ def gate_difference(ax: Axes, gate: Gate) -> None:
         (edge, "the margin: a bar wholly {} of it passes, wholly {} of it fails".format(*sides)),
         *doubts_key(gate),
     ]
-    title = replace(gate, new=short(gate.new), old=short(gate.old))._verdict_in_words()
+    title = gate_in_words(replace(gate, new=short(gate.new), old=short(gate.old)))
     lines, meanings = [replace(_named(pair)[0], look="plain")], {"plain": interval_in_words([pair])}
     forest(ax, lines, meanings, title=title, x=f"difference in {pair._metric.label}", more=key)
 

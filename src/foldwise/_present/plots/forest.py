@@ -11,9 +11,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from foldwise._present.plots.style import BLUE, GREY, PALE, VERMILION, Key, finish, tick_names
+from foldwise._results.interval import Interval
 
 MOST_NAMED = 30
 _MOST_DOTS = 100  # per line
+NO_INTERVAL = "estimate without an interval"
+
+Dots = Sequence[float | None]
 
 LOOKS: dict[str, dict[str, Any]] = {
     "plain": {"color": BLUE, "marker": "o"},
@@ -27,8 +31,15 @@ class Line:
     name: str
     estimate: float | None
     limits: tuple[float, float] | None = None
-    dots: Sequence[float | None] = ()
+    dots: Dots = ()
     look: str = "plain"
+
+
+def line_of(name: str, estimate: float | None, interval: Interval | None, look: str = "plain", dots: Dots = ()) -> Line:
+    """A line without an interval is faint."""
+    if interval is None:
+        return Line(name, estimate, None, dots, "faint")
+    return Line(name, estimate, (interval.low, interval.high), dots, look)
 
 
 def _dots(ax: Axes, lines: Sequence[Line], meaning: str) -> Key:

@@ -4,9 +4,11 @@ from matplotlib.axes import Axes
 
 from foldwise._core.run import Run
 from foldwise._core.view import ModelView
-from foldwise._present.plots.forest import MOST_NAMED, Line, forest
+from foldwise._present.plots.forest import MOST_NAMED, NO_INTERVAL, Dots, forest, line_of
 from foldwise._present.plots.shown_models import ShownModels, best_first, value_of
 from foldwise._present.plots.style import doubts_key, interval_in_words
+from foldwise._present.printouts.summary import row_name
+from foldwise._present.wording import how_good
 from foldwise._results.interval import Interval
 from foldwise._results.summary import Summary, SummaryRow
 
@@ -16,25 +18,20 @@ def dots_in_words(run: Run) -> str:
     return f"each {unit} on its own: spread, not uncertainty"
 
 
-def _line(row: SummaryRow) -> Line:
-    name = row.model + (" (partial)" if row.partial else "")
-    dots = row.fold_scores if len(row.fold_scores) > 1 else ()
-    if row.interval is None:
-        return Line(name, value_of(row), None, dots, "faint")
-    return Line(name, row.interval.estimate, (row.interval.low, row.interval.high), dots)
+def _dots(row: SummaryRow) -> Dots:
+    return row.fold_scores if len(row.fold_scores) > 1 else ()
 
 
 def summary_intervals(ax: Axes, summary: Summary) -> None:
     metric = summary._metrics[0]
     rows = best_first(summary, metric)
-    intervals = [row.interval for row in rows if row.interval]
-    title = "How good is the model?" if len(rows) == 1 else "How good is each model?"
+    title = how_good(len(rows))
     if len(rows) > MOST_NAMED:
         title = f"{len(rows):,} models; the first is {ShownModels.of_summary(summary).names(40)[rows[0].model]}"
     forest(
         ax,
-        [_line(row) for row in rows],
-        {"plain": interval_in_words(intervals) if intervals else "", "faint": "estimate without an interval"},
+        [line_of(row_name(row), value_of(row), row.interval, dots=_dots(row)) for row in rows],
+        {"plain": interval_in_words([row.interval for row in rows if row.interval]), "faint": NO_INTERVAL},
         title=title,
         x=metric.describe(),
         dots=dots_in_words(summary._run),
@@ -48,9 +45,9 @@ def one_interval(ax: Axes, interval: Interval) -> None:
     dots = () if view.published or view.plan.n_splits == 1 else view.scores.tolist()
     forest(
         ax,
-        [Line(interval.model, interval.estimate, (interval.low, interval.high), dots)],
+        [line_of(interval.model, interval.estimate, interval, dots=dots)],
         {"plain": interval_in_words([interval])},
-        title="How good is the model?",
+        title=how_good(1),
         x=interval._metric.describe(),
         dots=dots_in_words(interval._run),
         more=doubts_key(interval),

@@ -22,9 +22,9 @@ from foldwise._present.plots.shown_models import ShownModels
 from foldwise._present.plots.stability import stability
 from foldwise._present.plots.subgroups import subgroups
 from foldwise._present.plots.tuning import path_tuning, selection_tuning
-from foldwise._results.base import Result
+from foldwise._results.base import FoldwiseResult
 from foldwise._results.gate import Gate
-from foldwise._results.interval import Comparison, Comparisons, Estimate, Interval
+from foldwise._results.interval import Comparison, Comparisons, Interval, IntervalEstimate
 from foldwise._results.lab import ConsistencyStudy, CoverageStudy, DependenceStudy, SelectionStudy
 from foldwise._results.path import ElasticNetPath
 from foldwise._results.selection import Selection
@@ -43,12 +43,12 @@ def _from_rows(shown_of: Callable[[Any], ShownModels]) -> Figures:
     return {"roc": drawing(roc), "calibration": drawing(calibration), "cumulative": drawing(cumulative)}
 
 
-def _about(estimate: Estimate, *models: str) -> ShownModels:
+def _about(estimate: IntervalEstimate, *models: str) -> ShownModels:
     return ShownModels(estimate._run, estimate._metric, models, estimate.level)
 
 
 # The first figure of each is its usual one.
-FIGURES: dict[type[Result], Figures] = {
+FIGURES: dict[type[FoldwiseResult], Figures] = {
     Summary: {"intervals": summary_intervals, "subgroups": subgroups, **_from_rows(ShownModels.of_summary)},
     Interval: {"intervals": one_interval, **_from_rows(lambda interval: _about(interval, interval.model))},
     Comparison: {"differences": one_difference, **_from_rows(lambda pair: _about(pair, pair.a, pair.b))},
@@ -64,21 +64,33 @@ FIGURES: dict[type[Result], Figures] = {
 }
 
 
-def _asked_for(result: Result) -> str | None:
+def _asked_for(result: FoldwiseResult) -> str | None:
     """The figure that an argument such as `by` or `simplicity` calls for."""
     if isinstance(result, Summary) and result.subgroups:
         return "subgroups"
     return "tuning" if isinstance(result, Selection) and result._simplicity else None
 
 
-def plot(result: Result | Run, *, kind: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw any result, or the summary of a run, and return the matplotlib Axes.
+def plot(result: FoldwiseResult | Run, *, kind: str | None = None, ax: Axes | None = None) -> Axes:
+    """Draw any result, or the summary of a run.
 
-    `kind` picks a figure other than the result's own: "roc", "calibration", "cumulative" (the difference
-    in loss over time), "intervals" or "subgroups" of a summary, "candidates" or "tuning" of a selection.
-    Without `ax` it makes a figure that pyplot does not know: save it with `.figure.savefig(path)`, or end a
-    notebook's cell with it.
+    Parameters
+    ----------
+    result : FoldwiseResult or Run
+        What to draw.
+    kind : str, optional
+        A figure other than the result's own: "roc", "calibration", "cumulative" (the difference in loss over
+        time), "intervals" or "subgroups" of a summary, "candidates" or "tuning" of a selection.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure that pyplot does not know.
 
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Save it with `.figure.savefig(path)`, or end a notebook's cell with it.
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> fw.plot(fw.from_scores([8, 10, 9, 13, 10])).get_xlabel()
     'loss (lower is better)'

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from foldwise._present.plots.style import BLUE, PALE, REFERENCE, Key, count_axis, doubts_key, finish, short
+from foldwise._present.plots.style import BLUE, REFERENCE, Key, count_axis, doubts_key, finish, short
 from foldwise._results.stability import Stability
 
 
@@ -16,6 +16,5 @@ def stability(ax: Axes, result: Stability) -> None:
         regular = ax.plot(sizes, distance[0] * np.sqrt(sizes[0] / sizes), linestyle="--", **REFERENCE)[0]
         key.append((regular, "the fall expected of a linear model: 1 / sqrt(rows)"))
     ax.set_ylim(bottom=0)
-    ax.grid(axis="y", color=PALE)
     title = f"Do the fits of {short(result.model)} settle? Verdict: {result.verdict}"
     finish(ax, title, key + doubts_key(result), x="rows", y=f"mean absolute gap in {result._metric.label}")

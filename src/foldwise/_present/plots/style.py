@@ -14,11 +14,12 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
 
-from foldwise._core.display import inert, percent
 from foldwise._core.errors import listing
+from foldwise._core.words import inert
 from foldwise._present.plots.canvas import fit_height
-from foldwise._results.base import Result
-from foldwise._results.interval import Estimate
+from foldwise._present.wording import TARGETS, interval_name
+from foldwise._results.base import FoldwiseResult, codes_of
+from foldwise._results.interval import IntervalEstimate
 
 # From Okabe and Ito's palette for colour-blind readers. Colour never stands alone: shapes or dashes differ too.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"
@@ -36,7 +37,6 @@ Key = list[tuple[Any, str]]  # what was drawn, and what it is
 
 _NAME_WIDTH = 28
 _LONGEST_NAME = 84
-_TARGETS = {"refit": "the refitted model", "fold_models": "the fitted fold models", "procedure": "the average fit"}
 # For the scripts that matplotlib's own font lacks, as Linux, macOS and Windows install them.
 _OTHER_SCRIPTS = (
     *("Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai"),
@@ -75,11 +75,13 @@ def tick_names(names: Sequence[str]) -> list[str]:
     return [_literal(shortened[name], _NAME_WIDTH) for name in names]
 
 
-def interval_in_words(estimates: Sequence[Estimate]) -> str:
+def interval_in_words(estimates: Sequence[IntervalEstimate]) -> str:
     """What the bars of these estimates are."""
+    if not estimates:
+        return ""
     methods = ", ".join(dict.fromkeys(item.method for item in estimates))
-    targets = " or ".join(dict.fromkeys(_TARGETS[item.target] for item in estimates))
-    return f"{percent(estimates[0].level)} interval for {targets} ({methods})"
+    targets = " or ".join(dict.fromkeys(TARGETS[item.target].figure for item in estimates))
+    return f"{interval_name(estimates[0].level)} for {targets} ({methods})"
 
 
 def series(index: int, **changes: Any) -> dict[str, Any]:
@@ -89,7 +91,8 @@ def series(index: int, **changes: Any) -> dict[str, Any]:
 
 
 def count_axis(ax: Axes, counts: Sequence[int]) -> None:
-    """A logarithmic x axis with a tick at each count."""
+    """A logarithmic x axis with a tick at each count, under a grid."""
+    ax.grid(axis="y", color=PALE)
     ax.set_xscale("log")
     ax.set_xticks(sorted(set(counts)), [f"{count:,}" for count in sorted(set(counts))])
     ax.set_xticks([], minor=True)
@@ -100,9 +103,9 @@ def upright_bar() -> Line2D:
     return Line2D([], [], linestyle="", marker="|", markersize=10, color=GREY)
 
 
-def doubts_key(*results: Result | None) -> Key:
+def doubts_key(*results: FoldwiseResult | None) -> Key:
     """A figure travels alone, so it names the diagnostics of its results."""
-    codes = dict.fromkeys(item.code for result in results if result is not None for item in result.diagnostics)
+    codes = codes_of(item for result in results if result is not None for item in result.diagnostics)
     mark = Line2D([], [], linestyle="", marker="$!$", color=VERMILION)
     return [(mark, f"diagnostics: {listing(codes, 6)}")] if codes else []
 

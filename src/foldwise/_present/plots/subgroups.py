@@ -3,19 +3,10 @@
 from matplotlib.axes import Axes
 
 from foldwise._core.errors import FoldwiseError
-from foldwise._present.plots.forest import MOST_NAMED, Line, forest
+from foldwise._present.plots.forest import MOST_NAMED, NO_INTERVAL, forest, line_of
 from foldwise._present.plots.shown_models import ShownModels, best_first, value_of
 from foldwise._present.plots.style import doubts_key, interval_in_words
-from foldwise._results.interval import Interval
 from foldwise._results.summary import Summary
-
-
-def _line(name: str, estimate: float | None, interval: Interval | None, look: str) -> Line:
-    return (
-        Line(name, estimate, (interval.low, interval.high), look=look)
-        if interval
-        else Line(name, estimate, look="faint")
-    )
 
 
 def subgroups(ax: Axes, summary: Summary) -> None:
@@ -29,14 +20,10 @@ def subgroups(ax: Axes, summary: Summary) -> None:
         parts = [row for row in summary.subgroups if (row.model, row.metric) == (whole.model, metric.name)]
         if len(labels) >= MOST_NAMED:
             parts.sort(key=lambda row: (row.estimate is None, row.estimate), reverse=bool(metric.higher_is_better))
-        lines.append(_line(f"{shown.names(40)[whole.model]}: all", value_of(whole), whole.interval, "marked"))
-        lines += [_line(f"{row.subgroup} (n = {row.n_rows:,})", row.estimate, row.interval, "plain") for row in parts]
+        lines.append(line_of(f"{shown.names(40)[whole.model]}: all", value_of(whole), whole.interval, "marked"))
+        lines += [line_of(f"{row.subgroup} (n = {row.n_rows:,})", row.estimate, row.interval) for row in parts]
         intervals += [row.interval for row in parts if row.interval]
-    meanings = {
-        "plain": interval_in_words(intervals) if intervals else "",
-        "marked": "the same on all rows",
-        "faint": "estimate without an interval",
-    }
+    meanings = {"plain": interval_in_words(intervals), "marked": "the same on all rows", "faint": NO_INTERVAL}
     title = f"By subgroup{shown.share(models)}"
     forest(ax, lines, meanings, title=title, x=metric.describe(), more=doubts_key(summary))
     if len(lines) <= MOST_NAMED:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from foldwise._core.display import number
 from foldwise._core.errors import FoldwiseError
 from foldwise._inference.selection.select import select
+from foldwise._present.numbers import number
 from foldwise._present.plots.candidates import set_in_words
 from foldwise._present.plots.forest import LOOKS
 from foldwise._present.plots.style import (

@@ -3,20 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from foldwise._core.display import number
 from foldwise._core.errors import listing
 from foldwise._core.provenance import provenance
 from foldwise._core.run import Run
+from foldwise._present.numbers import number
 from foldwise._present.report.findings import BOOTSTRAP_SEED, Findings
+from foldwise._present.wording import unit_of
 
 Facts = Iterator[tuple[str, str]]
-
-
-def unit_of(run: Run) -> str | None:
-    """What the intervals take as independent, where the run says."""
-    if run.is_timed:
-        return "time"
-    return None if run.rows is None else "row" if run.rows.groups is None else "group"
 
 
 def class_counts(run: Run) -> list[str]:

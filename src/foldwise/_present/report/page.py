@@ -7,16 +7,18 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from foldwise._core.display import counted, inert
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import check_writable, replacing
 from foldwise._core.run import Run
+from foldwise._core.words import counted, inert
 from foldwise._present.report import TITLE
+from foldwise._present.report.answer import answer
 from foldwise._present.report.checks import outcomes
 from foldwise._present.report.facts import design_facts, software_facts
 from foldwise._present.report.findings import Findings, find_out
+from foldwise._present.report.markup import html_of
 from foldwise._present.report.paragraph import paragraph_of
-from foldwise._present.report.sections import answer, sections
+from foldwise._present.report.sections import sections
 
 _PAGES = Environment(
     loader=PackageLoader("foldwise._present.report", ""),
@@ -31,7 +33,7 @@ def _page(findings: Findings, title: str) -> str:
     return _PAGES.get_template("report.html").render(
         title=title,
         subtitle=f"{counted(len(findings.run.models), 'model')}; {findings.run.describe()}",
-        answer=answer(findings),
+        answer=html_of(answer(findings)),
         sections=sections(findings),
         design=design_facts(findings),
         checks=outcomes(findings),
@@ -54,8 +56,22 @@ def report(
 ) -> None:
     """Write one HTML page: the answer, tables, figures, design, checks, a methods paragraph and versions.
 
-    `metric`, `method`, `level`, `by` and `options` are those of `summarize`, and `margin` that of `compare`.
-    Models are compared on the first metric. The page shows what the evidence allows, and says what it does not.
+    The page shows what the evidence allows, and says what it does not.
+
+    Parameters
+    ----------
+    run : Run
+        The evidence.
+    path : str or path
+        The file to write.
+    metric : str, Metric or list, optional
+        By default every metric of the run. Models are compared on the first.
+    method, level, by, **options
+        As in `summarize`.
+    margin : float, optional
+        As in `compare`.
+    title : str
+        The heading of the page.
     """
     check_writable(path)
     if Path(path).suffix.lower() in (".pdf", ".docx", ".md", ".tex"):

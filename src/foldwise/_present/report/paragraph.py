@@ -5,22 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from typing import Any
 
-from foldwise._core.display import counted, inert, percent
 from foldwise._core.errors import listing
 from foldwise._core.run import Run
+from foldwise._core.words import counted, inert
 from foldwise._inference.choose import options_of
 from foldwise._inference.methods import METHODS
-from foldwise._present.report.facts import class_counts, unit_of, versions_in_words
+from foldwise._present.numbers import percent
+from foldwise._present.report.facts import class_counts, versions_in_words
 from foldwise._present.report.findings import MOST_COMPARED, Findings, find_out
-from foldwise._results.interval import Estimate
+from foldwise._present.wording import ADJUSTMENTS, TARGETS, unit_of
+from foldwise._results.base import codes_of
+from foldwise._results.interval import IntervalEstimate
 
 Sentences = Iterator[str]
-
-_TARGETS_IN_WORDS = {
-    "refit": "the performance of a model refitted on all the data",
-    "fold_models": "the mean performance of the models fitted during validation, not that of a final refit",
-    "procedure": "the expected performance over training sets of this size, not that of any one fitted model",
-}
 
 
 def _joined(items: Iterable[object]) -> str:
@@ -80,7 +77,7 @@ def _sample(findings: Findings) -> Sentences:
 
 def _splits(findings: Findings) -> Sentences:
     run, plan = findings.run, findings.run.plan
-    codes = {item.code for item in findings.diagnostics}
+    codes = codes_of(findings.diagnostics)
     is_recorded = plan.blocks is not None and not plan.traits.hides_folds
     is_forced = plan.traits.ordered or _leaves_one_out(run)
     if plan.origin in ("random", "stratified") and not is_forced:
@@ -116,7 +113,7 @@ def _measures(findings: Findings) -> Sentences:
         yield "The AUC was computed within each fold and then averaged."
 
 
-def _method(estimate: Estimate, options: Mapping[str, Any]) -> Sentences:
+def _method(estimate: IntervalEstimate, options: Mapping[str, Any]) -> Sentences:
     """The method in words with its source, its target and its limits."""
     method, run = METHODS[estimate.method], estimate._run
     source = method.source.removeprefix("foldwise").removeprefix(", after ")
@@ -124,7 +121,7 @@ def _method(estimate: Estimate, options: Mapping[str, Any]) -> Sentences:
     settings = "".join(f", {name}={value}" for name, value in options.items() if name in options_of(method))
     yield f"{method.basis} (foldwise method {method.id}{settings}){cited}."
     fresh = {"time": "later observations", "group": "new groups"}.get(unit_of(run) or "", "new observations")
-    yield f"They refer to {_TARGETS_IN_WORDS[estimate.target]}, on {fresh} from the same population."
+    yield f"They refer to {TARGETS[estimate.target].paper}, on {fresh} from the same population."
     yield f"This method {'is a heuristic' if method.heuristic else 'has limits'}: {method.caveat}."
 
 
@@ -162,10 +159,10 @@ def _comparisons(findings: Findings) -> Sentences:
             yield f"Two models were called equivalent if the whole interval lay within ±{first.margin:g}."
             yield _gap("justify this margin, and state whether it was set in advance")
     if (selection := findings.selection) is not None and findings.has_set:
-        how = {"bootstrap": "a multiplier bootstrap (after Lei 2020)", "holm": "Holm's adjustment over all pairs"}
+        how = ADJUSTMENTS[selection.adjustment] + (" (after Lei 2020)" if selection.adjustment == "bootstrap" else "")
         yield (
             f"A {percent(selection.level)} confidence set of the models that could be the best was formed from the "
-            f"paired differences (foldwise method {selection.method}) by {how[selection.adjustment]}."
+            f"paired differences (foldwise method {selection.method}) by {how}."
         )
         if selection.corrected_estimate is not None:
             yield "The best score was corrected for selection by a bootstrap (after Tsamardinos et al. 2018)."
@@ -174,7 +171,7 @@ def _comparisons(findings: Findings) -> Sentences:
 
 def _software(findings: Findings) -> Sentences:
     made = findings.run.provenance
-    if codes := dict.fromkeys(item.code for item in findings.diagnostics):
+    if codes := codes_of(findings.diagnostics):
         yield f"The software's checks raised: {listing(codes)}. {_gap('say how each was dealt with')}"
     if "random_state" in made:
         yield f"Models were fitted with {versions_in_words(made)} (seed {made['random_state']}, where none was set)."
@@ -203,6 +200,19 @@ def methods_paragraph(
     It states the design, the counts, the metrics, and the interval method with its source, target and limits.
     What the run does not record is left as a gap, marked [AUTHOR: ...].
 
+    Parameters
+    ----------
+    run : Run
+        The evidence.
+    metric, method, level, by, margin, **options
+        As in `report`.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
     >>> import foldwise as fw
     >>> fw.methods_paragraph(fw.from_scores([8, 10, 9, 13, 10]))[:58]
     'We assessed 1 prediction model by 5-fold cross-validation.'

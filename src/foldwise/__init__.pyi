@@ -1,0 +1,56 @@
+# The public names. Type checkers read this file, and so does lazy_loader at run time.
+
+from . import designs as designs
+from . import metrics as metrics
+from ._core.diagnostics import Diagnostic as Diagnostic
+from ._core.errors import FoldwiseError as FoldwiseError
+from ._core.errors import FoldwiseWarning as FoldwiseWarning
+from ._core.run import Run as Run
+from ._fit.evaluate import evaluate as evaluate
+from ._fit.path.estimator import ElasticNetPathCV as ElasticNetPathCV
+from ._fit.path.fit import elastic_net_path as elastic_net_path
+from ._fit.stability import stability as stability
+from ._inference.compare import compare as compare
+from ._inference.compare import compare_all as compare_all
+from ._inference.gate import gate as gate
+from ._inference.interval import interval as interval
+from ._inference.selection.select import select as select
+from ._inference.summary import summarize as summarize
+from ._lab.simulate import simulate as simulate
+from ._load.arrays.losses import from_losses as from_losses
+from ._load.arrays.predictions import from_predictions as from_predictions
+from ._load.arrays.scores import from_scores as from_scores
+from ._load.combine import combine as combine
+from ._load.reader.read import read as read
+from ._load.saved.archive import save as save
+from ._present.export import export as export
+from ._present.plots.plot import plot as plot
+from ._present.report.page import report as report
+from ._present.report.paragraph import methods_paragraph as methods_paragraph
+from ._results.base import FoldwiseResult as FoldwiseResult
+from ._results.gate import Gate as Gate
+from ._results.interval import BayesianComparison as BayesianComparison
+from ._results.interval import Comparison as Comparison
+from ._results.interval import Comparisons as Comparisons
+from ._results.interval import Interval as Interval
+from ._results.interval import IntervalEstimate as IntervalEstimate
+from ._results.lab import ConsistencyStudy as ConsistencyStudy
+from ._results.lab import ConsistencyStudyChoice as ConsistencyStudyChoice
+from ._results.lab import ConsistencyStudyRow as ConsistencyStudyRow
+from ._results.lab import CoverageStudy as CoverageStudy
+from ._results.lab import CoverageStudyRow as CoverageStudyRow
+from ._results.lab import DependenceStudy as DependenceStudy
+from ._results.lab import DependenceStudyRow as DependenceStudyRow
+from ._results.lab import SelectionStudy as SelectionStudy
+from ._results.lab import SelectionStudyRow as SelectionStudyRow
+from ._results.lab import Study as Study
+from ._results.path import ElasticNetPath as ElasticNetPath
+from ._results.selection import Candidate as Candidate
+from ._results.selection import Selection as Selection
+from ._results.stability import Stability as Stability
+from ._results.summary import FoldStructure as FoldStructure
+from ._results.summary import SubgroupRow as SubgroupRow
+from ._results.summary import Summary as Summary
+from ._results.summary import SummaryRow as SummaryRow
+
+__version__: str

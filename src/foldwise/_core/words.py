@@ -1,0 +1,22 @@
+"""The few helpers that messages need. Wording about results is in `_present`."""
+
+import unicodedata
+
+_DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+def inert(text: str) -> str:
+    """Spell out control characters, so that a user's name cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(character)[1:-1]
+        if unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
+        or unicodedata.bidirectional(character) in _DIRECTION_OVERRIDES
+        else character
+        for character in text
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,85 @@
+"""Text and tables, and how a terminal and a notebook render them."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from rich.cells import cell_len
+
+from foldwise._core.words import inert
+
+
+@dataclass(frozen=True)
+class Text:
+    """A sentence or two. An answer comes first, a note explains, a doubt is a diagnostic."""
+
+    text: str
+    role: Literal["answer", "plain", "note", "doubt"] = "plain"
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """Formatted cells. The first `text_columns` are names; the others align as numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+
+
+Block: TypeAlias = Text | TextTable
+
+
+def _table_lines(table: TextTable) -> list[str]:
+    rows = [[inert(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, column: int) -> str:
+        gap = " " * (widths[column] - cell_len(cell))
+        return cell + gap if column < table.text_columns else gap + cell
+
+    return ["  " + "  ".join(padded(cell, column) for column, cell in enumerate(row)).rstrip() for row in rows]
+
+
+def as_text(blocks: Sequence[Block]) -> str:
+    lines: list[str] = []
+    for block in blocks:
+        if isinstance(block, TextTable):
+            lines += [*([""] if lines and lines[-1] else []), *_table_lines(block), ""]
+        else:
+            lines.append(("! " if block.role == "doubt" else "") + inert(block.text))
+    return "\n".join(lines).rstrip()
+
+
+def _escaped(text: str) -> str:
+    return html.escape(inert(text))
+
+
+def _table_html(table: TextTable) -> str:
+    def row_html(cells: Sequence[str], tag: str) -> str:
+        sides = ["left" if column < table.text_columns else "right" for column in range(len(cells))]
+        pairs = zip(sides, cells, strict=True)
+        return "".join(f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>' for side, cell in pairs)
+
+    body = "".join(f"<tr>{row_html(row, 'td')}</tr>" for row in table.rows)
+    return (
+        f'<div class="table" style="overflow-x:auto"><table><thead><tr>{row_html(table.header, "th")}</tr>'
+        f"</thead><tbody>{body}</tbody></table></div>"
+    )
+
+
+_TEXT_HTML = {
+    "answer": '<p class="answer"><strong>{}</strong></p>',
+    "plain": "<p>{}</p>",
+    "note": '<p class="note"><small>{}</small></p>',
+    "doubt": '<p class="doubt" style="border-left:4px solid #e69f00;padding-left:.6em">{}</p>',
+}
+
+
+def as_html(blocks: Sequence[Block]) -> str:
+    parts = (
+        _table_html(block) if isinstance(block, TextTable) else _TEXT_HTML[block.role].format(_escaped(block.text))
+        for block in blocks
+    )
+    # The two ignore classes stop notebooks from reading "$" in a name as mathematics.
+    return f'<div class="foldwise tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -1,0 +1,28 @@
+"""What a run or a result prints, as blocks that the terminal, the notebook, exports and the report render.
+
+A type defined in `_results/NAME.py` has its printout in `NAME.py` here, under `@printout.register`. That module
+is loaded on first use, so there is no list to keep and a command pays only for what it prints.
+"""
+
+from collections.abc import Iterator
+from functools import singledispatch
+from importlib import import_module
+
+from foldwise._core.display import Displayed
+from foldwise._present.blocks import Block, Text, as_html, as_text
+
+
+@singledispatch
+def printout(result: Displayed) -> Iterator[Block]:
+    """The answer first. `blocks_of` adds the diagnostics."""
+    raise NotImplementedError(f"{type(result).__name__} has no printout.")
+
+
+def blocks_of(result: Displayed) -> list[Block]:
+    home = next(kind.__module__ for kind in type(result).__mro__ if kind.__module__.startswith("foldwise."))
+    import_module(f"{__name__}.{home.rpartition('.')[2]}")
+    return [*printout(result), *(Text(f"{item.code}: {item.message}", "doubt") for item in result.diagnostics)]
+
+
+def rendered(result: Displayed, *, html: bool) -> str:
+    return (as_html if html else as_text)(blocks_of(result))

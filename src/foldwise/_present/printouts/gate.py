@@ -1,0 +1,39 @@
+"""The printout of a gate."""
+
+import math
+from collections.abc import Iterator
+
+from foldwise._core.words import counted
+from foldwise._present.blocks import Block, Text
+from foldwise._present.numbers import number
+from foldwise._present.printouts import printout
+from foldwise._present.printouts.interval import closing_lines
+from foldwise._present.wording import estimate_in_words
+from foldwise._results.gate import Gate
+
+
+def gate_in_words(gate: Gate) -> str:
+    by = f" by more than {gate.margin:g}" if gate.margin else ""
+    return {
+        "pass": f"Pass: {gate.new} is shown to be no worse than {gate.old}{by}.",
+        "fail": f"Fail: {gate.new} is shown to be worse than {gate.old}{by}.",
+        "undecided": f"Cannot tell whether {gate.new} is worse than {gate.old}{by}.",
+    }[gate.verdict]
+
+
+def _outlook(gate: Gate) -> str:
+    if gate.growth_needed is None:
+        return "No number of rows can be named that would settle it."
+    rows = f"{number(math.ceil(10 * gate.growth_needed) / 10, 2)} times as many rows"
+    if gate.rows_needed is not None:
+        rows = f"{counted(gate.rows_needed, 'row')} in all"
+    return f"If the difference stayed as estimated, roughly {rows} would settle it."
+
+
+@printout.register
+def _gate(gate: Gate) -> Iterator[Block]:
+    yield Text(gate_in_words(gate), "answer")
+    yield Text(estimate_in_words(gate.comparison, f"{gate.new} - {gate.old}"))
+    if gate.verdict == "undecided":
+        yield Text(_outlook(gate))
+    yield from closing_lines(gate.comparison)

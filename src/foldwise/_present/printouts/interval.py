@@ -1,0 +1,85 @@
+"""The printouts of an interval and of comparisons, and the lines on target, method and design that others share."""
+
+from collections.abc import Iterator
+
+from foldwise._core.metrics.base import Metric
+from foldwise._core.run import Run
+from foldwise._core.types import Estimand
+from foldwise._present.blocks import Block, Text, TextTable
+from foldwise._present.numbers import p_value
+from foldwise._present.printouts import printout
+from foldwise._present.wording import estimate_in_words, interval_name, rounded, target_in_words
+from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Interval, IntervalEstimate
+
+
+def target_line(target: Estimand, run: Run, several: bool) -> Text:
+    return Text(f"About: {target_in_words(target, run, several)} (target: {target}).")
+
+
+def method_line(method: str, heuristic: bool, caveat: str) -> Text:
+    return Text(f"Method: {method}, {'a heuristic' if heuristic else 'not a heuristic'}; {caveat}.")
+
+
+def design_line(run: Run, metric: Metric) -> Text:
+    return Text(f"Design: {run.describe(metric)}.")
+
+
+def about(result: IntervalEstimate, several: bool) -> Iterator[Text]:
+    yield target_line(result.target, result._run, several)
+    yield method_line(result.method, result.heuristic, result._caveat)
+
+
+def closing_lines(result: IntervalEstimate) -> Iterator[Text]:
+    yield from about(result, several=isinstance(result, Comparison))
+    yield design_line(result._run, result._metric)
+
+
+@printout.register
+def _interval(interval: Interval) -> Iterator[Block]:
+    yield Text(estimate_in_words(interval, interval.model), "answer")
+    yield from closing_lines(interval)
+
+
+def verdict_in_words(pair: Comparison) -> str:
+    if pair.verdict == "equivalent":
+        return f"They are equivalent: the whole interval lies within the margin of {pair.margin:g}."
+    if pair.verdict == "undecided":
+        if pair.low > 0 or pair.high < 0:
+            return "They differ, but this does not show which is better."
+        return "Cannot tell them apart, which does not show that they are equal."
+    words = f"{pair.a} is {pair.verdict} than {pair.b}"
+    if not pair.margin:
+        return f"{words}."
+    if min(abs(pair.low), abs(pair.high)) > pair.margin:
+        return f"{words}, by more than the margin of {pair.margin:g}."
+    return f"{words}, though perhaps by less than the margin of {pair.margin:g}."
+
+
+def difference(pair: Comparison) -> Iterator[Text]:
+    """The difference, the verdict, and any probabilities."""
+    p = p_value(pair.p_value)
+    yield Text(f"{estimate_in_words(pair, f'{pair.a} - {pair.b}')} (p {p if p[0] == '<' else f'= {p}'})", "answer")
+    yield Text(verdict_in_words(pair), "answer")
+    if isinstance(pair, BayesianComparison):
+        within = f", within the margin {pair.p_equivalent:.3f}" if pair.margin else ""
+        yield Text(f"Probability that {pair.a} is worse {pair.p_worse:.3f}{within}, better {pair.p_better:.3f}.")
+
+
+@printout.register
+def _comparison(pair: Comparison) -> Iterator[Block]:
+    yield from difference(pair)
+    yield from closing_lines(pair)
+
+
+@printout.register
+def _comparisons(pairs: Comparisons) -> Iterator[Block]:
+    apart = sum((pair.adjusted_p_value or 0) < 1 - pairs.level for pair in pairs)
+    lines = [
+        [pair.a, pair.b, pair.verdict, *rounded(pair), p_value(pair.p_value), p_value(pair.adjusted_p_value)]
+        for pair in pairs
+    ]
+    metric = pairs[0]._metric.describe()
+    yield Text(f"{metric}: {apart} of {len(pairs)} pairs differ after Holm's adjustment.", "answer")
+    yield TextTable(["a", "b", "a is", "a - b", interval_name(pairs.level), "p", "Holm p"], lines, text_columns=3)
+    yield Text("Each interval and verdict is for its pair alone. Holm p allows for looking at all pairs.", "note")
+    yield from closing_lines(pairs[0])

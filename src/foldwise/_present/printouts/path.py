@@ -1,0 +1,48 @@
+"""The printout of an elastic-net path."""
+
+from collections.abc import Iterator
+
+from foldwise._core.words import counted
+from foldwise._present.blocks import Block, Text, TextTable
+from foldwise._present.numbers import number
+from foldwise._present.printouts import printout
+from foldwise._results.base import defined
+from foldwise._results.path import ElasticNetPath
+
+_MOST_TERMS_SHOWN = 20
+
+
+def _choice(path: ElasticNetPath, rule: str, penalty: float) -> list[str]:
+    k = path.lambdas.tolist().index(penalty)
+    return [rule, number(penalty), number(path.mean[k]), number(defined(path.naive_se[k])), f"{path.nonzero[k]:,}"]
+
+
+def _coefficients(path: ElasticNetPath) -> Iterator[Block]:
+    intercept, *terms = path._terms()
+    used = sorted((term for term in terms if term[1] or term[2]), key=lambda term: not term[2])
+    lines = [[name, number(at_min), number(at_1se)] for name, at_min, at_1se in [intercept, *used[:_MOST_TERMS_SHOWN]]]
+    yield TextTable(["term", "at lambda_min", "at lambda_1se"], lines)
+    if rest := used[_MOST_TERMS_SHOWN:]:
+        yield Text(f"Not shown: {len(rest):,} more nonzero. See coefficients(), or the JSON.", "note")
+
+
+@printout.register
+def _path(path: ElasticNetPath) -> Iterator[Block]:
+    kind = {1.0: "Lasso", 0.0: "Ridge"}.get(path.l1_ratio, f"Elastic-net (l1_ratio {path.l1_ratio:g})")
+    classes, metric = path.run.target.classes, path.run.metrics[0]
+    about = f", probability of {classes[-1]!r}" if classes else ""
+    best, simpler = number(path.lambda_min), number(path.lambda_1se)
+    yield Text(f"The best {metric.label} is at lambda {best}; the one-SE rule picks {simpler}.", "answer")
+    yield Text(
+        f"{kind} path ({path.family}{about}) over {counted(len(path.lambdas), 'lambda')}: {path.run.describe()}."
+    )
+    choices = [_choice(path, "lambda_min", path.lambda_min), _choice(path, "lambda_1se", path.lambda_1se)]
+    yield TextTable(["choice", "lambda", path.metric, "naive SE", "nonzero"], choices)
+    yield from _coefficients(path)
+    yield Text(
+        "The scores describe the fold models, and the best is optimistic. The naive SE treats the folds as "
+        "independent and gives no interval, and the one-SE rule is a heuristic that can shrink too far. "
+        "For the paired one-SE rule and a corrected score, use fw.select(path.run), "
+        "or foldwise select on the saved run.",
+        "note",
+    )

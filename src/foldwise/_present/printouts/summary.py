@@ -1,0 +1,99 @@
+"""The printout of a summary."""
+
+from collections.abc import Iterator
+
+from foldwise._core.metrics.base import Metric
+from foldwise._present.blocks import Block, Text, TextTable
+from foldwise._present.numbers import number
+from foldwise._present.printouts import printout
+from foldwise._present.printouts.interval import about
+from foldwise._present.printouts.run import readings
+from foldwise._present.wording import interval_name, rounded
+from foldwise._results.interval import Interval
+from foldwise._results.summary import Summary, SummaryRow
+
+_MEANINGS = {
+    "mean": ("fold mean", "the plain mean of the fold scores."),
+    "pooled": ("pooled", "the metric over all tested rows at once, so larger folds count for more."),
+    "fold_sd": ("fold SD", "the spread of the fold scores (divisor: count - 1), not the error of their mean."),
+    "naive_se": (
+        "naive SE",
+        "fold SD / sqrt(count), as if folds were independent. They are not: it gives no confidence interval.",
+    ),
+    "corrected_se": ("corrected SE", "Nadeau and Bengio's heuristic allowance for the shared training rows."),
+    "repeat_sd": ("repeat SD", "how far reshuffling these same rows moves the mean."),
+    "repeat_se": ("repeat SE", "repeat SD / sqrt(repeats). It falls to 0 with more repeats, which add no data."),
+}
+
+
+def row_name(row: SummaryRow) -> str:
+    return f"{row.model} (partial)" if row.partial else row.model
+
+
+def _cells(interval: Interval | None, estimate: float | None = None) -> tuple[str, str]:
+    return (number(estimate), "-") if interval is None else rounded(interval)
+
+
+def interval_table(summary: Summary, metric: Metric) -> Iterator[Block]:
+    rows = [row for row in summary.rows if row.metric == metric.name]
+    if any(row.interval for row in rows):
+        lines = [[row.model, *_cells(row.interval)] for row in rows]
+        yield TextTable(["model", "estimate", interval_name(summary.level)], lines)
+
+
+def subgroup_table(summary: Summary, metric: Metric) -> Iterator[Block]:
+    if rows := [row for row in summary.subgroups if row.metric == metric.name]:
+        lines = [[row.model, row.subgroup, f"{row.n_rows:,}", *_cells(row.interval, row.estimate)] for row in rows]
+        yield TextTable(["model", "subgroup", "rows", "estimate", interval_name(summary.level)], lines, 2)
+
+
+def about_intervals(summary: Summary) -> Iterator[Block]:
+    by_method = {row.interval.method: row.interval for row in summary.rows if row.interval}
+    for interval in by_method.values():
+        yield from about(interval, several=len(summary) > 1)
+    pooled = any(row.interval and row.interval.estimate != row.mean for row in summary.rows)
+    if by_method and not summary._run.plan.traits.hides_folds:
+        centre = "the pooled value" if pooled else "the fold mean"
+        if pooled and any(metric.per_fold for metric in summary._metrics):
+            centre += "; for AUC, the mean of the folds weighted by size"
+        yield Text(f"The estimate is {centre}.", "note")
+
+
+def _overlap(summary: Summary) -> Iterator[Block]:
+    design, row = summary.design, summary.rows[0]
+    if design.train_fraction is None:
+        return
+    rows = "" if design.train_size is None else f" ({number(design.train_size)})"
+    words = f"Each fit trains on {design.train_fraction:.0%} of the rows{rows}"
+    if design.overlap_fraction is not None:
+        shared = "" if design.train_overlap is None else f" ({number(design.train_overlap)})"
+        words += f" and shares {design.overlap_fraction:.0%} of them{shared} with each other fold's fit"
+    yield Text(f"{words}.", "note")
+    if row.fold_sd and not row.partial:
+        correlations = (-0.5 / (row.n_scores - 1), 0, 0.2, 0.5)
+        ses = ", ".join(f"{number(row.se_at(rho), 3)} at {rho:.2g}" for rho in correlations)
+        yield Text(f"SE of {row.model}'s fold mean by the correlation between folds: {ses}.", "note")
+
+
+def descriptions(summary: Summary) -> Iterator[Block]:
+    """The statistics of the fold scores, and what each means."""
+    shown = [name for name in _MEANINGS if any(getattr(row, name) is not None for row in summary.rows)]
+    keys = ["model", "metric"] if len(summary._metrics) > 1 else ["model"]
+    lines = [
+        [row_name(row), row.metric][: len(keys)] + [number(getattr(row, name)) for name in shown]
+        for row in summary.rows
+    ]
+    yield TextTable([*keys, *(_MEANINGS[name][0] for name in shown)], lines, len(keys))
+    yield from (Text(": ".join(_MEANINGS[name]), "note") for name in shown)
+    yield from _overlap(summary)
+
+
+@printout.register
+def _summary(summary: Summary) -> Iterator[Block]:
+    for metric in summary._metrics:
+        yield Text(f"{metric.describe()}: {summary._run.describe(metric)}", "answer")
+        yield from interval_table(summary, metric)
+        yield from subgroup_table(summary, metric)
+    yield from readings(summary._run)
+    yield from about_intervals(summary)
+    yield from descriptions(summary)

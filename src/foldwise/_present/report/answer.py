@@ -1,0 +1,53 @@
+"""The answer that opens a report."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from foldwise._core.errors import listing
+from foldwise._present.blocks import Block, Text
+from foldwise._present.numbers import number
+from foldwise._present.plots.shown_models import best_first, value_of
+from foldwise._present.printouts.interval import difference
+from foldwise._present.printouts.selection import winner_and_set
+from foldwise._present.report.findings import MOST_COMPARED, Findings
+from foldwise._present.wording import estimate_in_words, target_in_words
+from foldwise._results.summary import SummaryRow
+
+
+def _score(findings: Findings, row: SummaryRow) -> str:
+    if row.interval is not None:
+        return estimate_in_words(row.interval, row.model)
+    value = f"{number(value_of(row))}{' in the folds that have a score' if row.partial else ''}"
+    return f"{row.model}, {findings.metric.describe()}: {'undefined' if value_of(row) is None else value}, no interval"
+
+
+def _quoted(models: Sequence[str]) -> str:
+    """The names of a search hold commas of their own."""
+    return listing((f"“{model}”" for model in models), MOST_COMPARED)
+
+
+def answer(findings: Findings) -> Iterator[Block]:
+    rows, selection = best_first(findings.summary, findings.metric), findings.selection
+    shown = [row.interval for row in rows if row.interval]
+    if selection is not None:
+        members = [item.model for item in selection.candidates if item.in_set]
+        yield from winner_and_set(selection)
+        if len(members) > 1:
+            yield Text(f"Could be the best: {_quoted(members)}.")
+        if selection.not_ranked:
+            yield Text(f"Not ranked, for lack of scores: {_quoted(selection.not_ranked)}.")
+    elif findings.pairs is not None and len(findings.pairs) == 1:
+        estimate, verdict, *more = difference(findings.pairs[0])
+        yield from (verdict, replace(estimate, role="plain"), *more)
+        yield from (Text(_score(findings, row)) for row in rows)
+    else:
+        if findings.obstacles:
+            yield Text("This evidence cannot say which model is better.", "answer")
+        yield from map(Text, findings.obstacles)
+        for row in rows[:MOST_COMPARED]:
+            yield Text(_score(findings, row), "plain" if findings.obstacles else "answer")
+    if selection is not None:
+        about = target_in_words(selection.target, findings.run, True)
+        yield Text(f"About: {about} (method: {selection.method}).", "note")
+    elif shown:
+        yield Text(f"About: {target_in_words(shown[0].target, findings.run, len(rows) > 1)}.", "note")

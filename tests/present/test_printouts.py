@@ -1,0 +1,44 @@
+import subprocess
+import sys
+from dataclasses import dataclass, fields
+
+import pytest
+from every_result import MAKERS, result_of
+
+import foldwise as fw
+from foldwise._present.blocks import TextTable, as_text
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_every_result_prints_its_answer_first_and_all_its_doubts(kind):
+    result = result_of(kind)
+    assert result._repr_html_().partition(">")[2].startswith('<p class="answer">')
+    assert sum(line.startswith("! ") for line in repr(result).splitlines()) == len(result.diagnostics)
+
+
+def test_a_users_subclass_prints_as_its_base():
+    @dataclass(frozen=True, kw_only=True, repr=False)
+    class Mine(fw.Interval):
+        pass
+
+    interval = result_of("interval")
+    assert repr(Mine(**{field.name: getattr(interval, field.name) for field in fields(interval)})) == repr(interval)
+
+
+def test_no_printout_loads_a_heavy_library():
+    code = (
+        "import importlib, pkgutil, sys, foldwise as fw, foldwise._present.printouts as printouts\n"
+        "run = fw.from_scores({'a': [8, 10, 9, 13, 10], 'b': [9, 12, 9, 15, 13]})\n"
+        "for result in (run, fw.summarize(run), fw.compare_all(run), fw.select(run)):\n"
+        "    repr(result), result._repr_html_()\n"
+        "for module in pkgutil.iter_modules(printouts.__path__, printouts.__name__ + '.'):\n"
+        "    importlib.import_module(module.name)\n"
+        "print(*{'matplotlib', 'jinja2', 'polars', 'sklearn'} & set(sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout == "\n"
+
+
+@pytest.mark.parametrize(("name", "cells"), [("模型", 4), ("e\N{COMBINING ACUTE ACCENT}", 1), ("a\u200bb", 2)])
+def test_a_column_is_padded_by_the_cells_that_a_name_takes(name, cells):
+    line = as_text([TextTable(["model", "x"], [[name, "1"]])]).splitlines()[1]
+    assert line == f"  {name}{' ' * (5 - cells)}  1"
