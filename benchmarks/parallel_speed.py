@@ -49,13 +49,13 @@ def main():
         beside_parallel("a few long fits", 1, 2),
         beside_parallel("many quick fits", 0.002, 400),
     ]
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        with Client(cluster), parallel_config(backend="dask"):
-            beside_parallel("the workers' imports", 0.1, 2)
-            rows += [
-                beside_parallel("Dask, 16 MB of data", 0.05, 10, rows=100_000),
-                beside_parallel("Dask, many quick fits", 0.002, 200),
-            ]
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster), parallel_config(backend="dask"):
+        beside_parallel("the workers' imports", 0.1, 2)
+        rows += [
+            beside_parallel("Dask, 16 MB of data", 0.05, 10, rows=100_000),
+            beside_parallel("Dask, many quick fits", 0.002, 200),
+        ]
     print_table(["two jobs", "fits", "s per fit", "foldwise s", "Parallel s"], rows)
 
 

@@ -68,7 +68,8 @@ def docstring(member):
 
 def call(name, member):
     parameters = [item for item in inspect.signature(member).parameters.values() if item.name != "self"]
-    return f"```py\n{name}{inspect.Signature([item.replace(annotation=item.empty) for item in parameters])}\n```\n\n"
+    signature = str(inspect.Signature([item.replace(annotation=item.empty) for item in parameters])).replace("'", '"')
+    return f"```py\n{name}{signature}\n```\n\n"
 
 
 def entry(name, member):

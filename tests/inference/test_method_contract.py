@@ -103,7 +103,8 @@ def test_any_losses_are_refused_or_give_ordered_nested_and_symmetric_intervals(m
     except fw.FoldwiseError:
         reject()
     for inner, outer in zip(narrow, wide, strict=True):
-        assert np.diff([outer.low, inner.low, inner.estimate, inner.high, outer.high]).min() >= -1e-9
+        ends = np.array([outer.low, inner.low, inner.estimate, inner.high, outer.high])
+        assert (ends[:-1] <= ends[1:] + 1e-9).all()
     forth, back = wide[0], ask(run, method, "b", "a", level=levels[1])
     assert (back.estimate, back.low, back.high) == pytest.approx((-forth.estimate, -forth.high, -forth.low), abs=1e-9)
     assert 0 <= forth.p_value <= 1

@@ -58,7 +58,8 @@ def outcome(line, folder):
 def _help(command):
     """The lines inside the panels of a help page."""
     run(f"{command} --help", stdout := io.StringIO())
-    return re.findall(r"^│ [* ]*(.*?) *│$", stdout.getvalue(), re.M)
+    unwrapped = re.sub(r" *│\n│ {8,}", " ", stdout.getvalue())  # the console keeps the width of its first use
+    return re.findall(r"^│ [* ]*(.*?) *│$", unwrapped, re.M)
 
 
 def _flags(command):
