@@ -36,11 +36,16 @@ def _line(column):
     return model
 
 
-def evaluate(checkpoint, fits_before_crash=None):
+def closeness(model, X, y):
+    """A scorer: foldwise wraps it in an object of its own, which a checkpoint must recognise in a later release."""
+    return -np.abs(model.predict(X) - y).max()
+
+
+def evaluate(checkpoint, fits_before_crash=None, metric="mae"):
     """The run, and how many fits it took."""
     rows = np.arange(40.0)
     X = np.column_stack([rows * 7 % 11, rows * 5 % 13])
     y = 2 * X[:, 0] + X[:, 1] + rows * rows % 7
     Line.fits, Line.fits_before_crash = 0, fits_before_crash
     models, cv = {"a": _line(0), "b": _line(1)}, fw.designs.kfold(4, repeats=2)
-    return fw.evaluate(models, X, y, metric="mae", cv=cv, groups=np.arange(40) // 2, checkpoint=checkpoint), Line.fits
+    return fw.evaluate(models, X, y, metric=metric, cv=cv, groups=np.arange(40) // 2, checkpoint=checkpoint), Line.fits

@@ -75,6 +75,8 @@ def saved_runs(folder):
 
 def checkpoint(folder):
     with suppress(KeyboardInterrupt):
+        crash.evaluate(folder.with_name("checkpoint-of-scorer"), fits_before_crash=12, metric=crash.closeness)
+    with suppress(KeyboardInterrupt):
         crash.evaluate(folder, fits_before_crash=9)
     with tempfile.TemporaryDirectory() as scratch:
         run, fits_left = crash.evaluate(shutil.copytree(folder, Path(scratch) / "copy"))

@@ -45,6 +45,18 @@ def test_a_half_finished_checkpoint_resumes_without_refitting(release, tmp_path)
         assert losses(release, "checkpoint", CHECKPOINTS[release]["answers"], run) == []
 
 
+@pytest.mark.parametrize("release", CHECKPOINTS)
+def test_a_checkpoint_that_hashed_foldwise_itself_resumes_and_still_refuses_other_calls(release, tmp_path):
+    folder = shutil.copytree(RELEASES / release / "checkpoint-of-scorer", tmp_path / "checkpoint")
+    with pytest.raises(fw.FoldwiseError, match="made with other"):
+        crash.evaluate(folder, metric=lambda model, X, y: model.predict(X).mean())
+    whole, all_fits = crash.evaluate(None, metric=crash.closeness)
+    run, fits = crash.evaluate(folder, metric=crash.closeness)
+    assert fits < all_fits
+    assert fw.summarize(run).to_dict() == fw.summarize(whole).to_dict()
+    assert crash.evaluate(folder, metric=crash.closeness)[1] == 0
+
+
 def test_every_release_has_its_whole_record():
     releases = {folder.name for folder in RELEASES.iterdir() if folder.is_dir()}
     assert "f7a66cb" in releases

@@ -52,8 +52,20 @@ class Evidence:
 class Run(Displayed):
     """Cross-validation evidence for one or more models on shared folds. It never changes.
 
-    Get one from `evaluate`, `read` or a `from_*` function. Its public members are `models`, `metrics`,
-    `diagnostics`, `failures`, `provenance` and `splits()`.
+    Get one from `evaluate`, `read` or a `from_*` function. Its public members are `splits()` and those below.
+
+    Attributes
+    ----------
+    models
+        Their names, in order.
+    metrics
+        Those that it was made with, the main one first.
+    diagnostics
+        Doubts about the evidence, which every result repeats.
+    failures
+        The models that were dropped, each with the reason.
+    provenance
+        A record of versions, seed and sources, in plain JSON values.
     """
 
     plan: Plan
