@@ -19,7 +19,7 @@ PUBLIC = {
 }
 # These have members without an underscore that the manual does not list, and that are therefore private.
 LISTED_MEMBERS = {
-    fw.Run: ("models", "metrics", "diagnostics", "failures", "provenance", "splits"),
+    fw.Run: ("models", "metrics", "diagnostics", "failures", "schema", "provenance", "splits"),
     fw.metrics.Metric: (),
     fw.designs.Design: (),
 }

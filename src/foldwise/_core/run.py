@@ -16,6 +16,7 @@ from foldwise._core.metrics.resolve import resolve
 from foldwise._core.metrics.table import METRICS, find
 from foldwise._core.plan import Plan, Role
 from foldwise._core.rows import Rows
+from foldwise._core.schema import Schema
 from foldwise._core.targets.base import Target
 from foldwise._core.types import Array
 from foldwise._core.words import counted
@@ -64,6 +65,8 @@ class Run(Displayed):
         Doubts about the evidence, which every result repeats.
     failures
         The models that were dropped, each with the reason.
+    schema
+        How its table was read, or None if it came from none.
     provenance
         A record of versions, seed and sources, in plain JSON values.
     """
@@ -77,6 +80,7 @@ class Run(Displayed):
     metric_aliases: Mapping[str, str] = field(default_factory=dict)  # a metric's name by a file's or a user's spelling
     simplicity: tuple[str, ...] = ()  # the models, simplest first, where that is known
     readings: tuple[str, ...] = ()  # how each file behind it was understood
+    schema: Schema | None = None
     provenance: Mapping[str, Any] = field(default_factory=dict)  # a record in plain JSON values; nothing acts on it
 
     @property

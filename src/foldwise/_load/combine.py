@@ -11,6 +11,7 @@ from foldwise._core.metrics.base import Metric
 from foldwise._core.provenance import provenance
 from foldwise._core.rows import PER_ROW
 from foldwise._core.run import Run, check_run
+from foldwise._core.schema import joined_schema
 from foldwise._core.view import ModelView
 
 _FACTS = {"y": "targets", "weights": "weights", "groups": "groups", "time": "times", "ids": "row ids"}
@@ -55,6 +56,7 @@ def combine(*runs: Run) -> Run:
         metric_aliases={alias: name for run in reversed(runs) for alias, name in run.metric_aliases.items()},
         simplicity=next((run.simplicity for run in runs if run.simplicity), ()),
         readings=tuple(reading for run in runs for reading in run.readings),
+        schema=joined_schema(run.schema for run in runs),
         provenance=provenance("combine", parts=[dict(run.provenance) for run in runs]),
     )
     return replace(joined, metrics=_shared_metrics(joined, runs))

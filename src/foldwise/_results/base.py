@@ -10,6 +10,8 @@ import numpy as np
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.display import Displayed
 from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.run import Run
+from foldwise._core.schema import Schema, joined_schema
 
 
 def hidden(**options: Any) -> Any:
@@ -48,6 +50,19 @@ def flat(value: Any, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
     return scalars(value) | {"diagnostics": " ".join(codes_of(diagnostics))}
 
 
+def schema_of(value: Any) -> Schema | None:
+    """That of the runs, or the schema, that a result holds in any field, itself or through its parts."""
+    if isinstance(value, Run | Schema):
+        return value.schema if isinstance(value, Run) else value
+    if isinstance(value, Mapping) and all(isinstance(item, Run) for item in value.values()):
+        return joined_schema(run.schema for run in value.values())
+    if isinstance(value, Mapping | list | tuple):
+        return schema_of(next(iter(value.values() if isinstance(value, Mapping) else value), None))
+    if isinstance(value, FoldwiseResult):  # hidden fields come last
+        return next(filter(None, (schema_of(getattr(value, f.name)) for f in reversed(fields(value)))), None)
+    return None
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class FoldwiseResult(Displayed):
     """The base of every result. It is frozen, prints its answer first, and goes to `plot` and `export`.
@@ -65,9 +80,12 @@ class FoldwiseResult(Displayed):
         return [flat(self, self.diagnostics)]
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as strict JSON values: what is undefined or unbounded is None."""
+        """The result as strict JSON values: what is undefined or unbounded is None.
+
+        "schema" says how the table behind it was read, and is None if there was none.
+        """
         values: dict[str, Any] = plain(self)
-        return values
+        return values | {"schema": plain(schema_of(self))}
 
     def to_frame(self, library: Literal["polars", "pandas"] = "polars") -> Any:
         """The result as a data frame.

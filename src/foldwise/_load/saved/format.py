@@ -14,6 +14,7 @@ from foldwise._core.metrics.table import find
 from foldwise._core.plan import Plan
 from foldwise._core.rows import Rows
 from foldwise._core.run import Evidence, Run
+from foldwise._core.schema import Schema
 from foldwise._core.targets import TARGETS
 
 FORMAT_VERSION = 2
@@ -32,6 +33,7 @@ def manifest_of(run: Run) -> Entry:
         "metric_aliases": dict(run.metric_aliases),
         "simplicity": run.simplicity,
         "readings": run.readings,
+        "schema": run.schema and _schema_entry(run.schema),
         "provenance": dict(run.provenance),
     }
 
@@ -49,12 +51,29 @@ def run_of(manifest: Entry) -> Run:
         metric_aliases=_texts(manifest["metric_aliases"]),
         simplicity=tuple(map(str, manifest["simplicity"])),
         readings=tuple(map(str, manifest["readings"])),
+        schema=_schema_of(manifest["schema"]) if manifest.get("schema") else None,
         provenance=dict(manifest["provenance"]),
     )
 
 
 def _texts(entry: Entry) -> dict[str, str]:
     return {key: str(value) for key, value in entry.items()}
+
+
+_SCHEMA_FACTS = ("layout", "lines", "lines_basis", "metric", "metric_basis", "higher_is_better", "direction_basis")
+
+
+def _schema_entry(schema: Schema) -> Entry:
+    columns = [[column, role, schema.basis[column]] for column, role in schema.columns.items()]
+    return {"columns": columns} | {name: getattr(schema, name) for name in _SCHEMA_FACTS}
+
+
+def _schema_of(entry: Entry) -> Schema:
+    return Schema(
+        columns={str(column): str(role) for column, role, _ in entry["columns"]},
+        basis={str(column): basis for column, _, basis in entry["columns"]},
+        **{name: entry[name] for name in _SCHEMA_FACTS},
+    )
 
 
 def _plan_entry(plan: Plan) -> Entry:

@@ -10,18 +10,22 @@ from importlib import import_module
 
 from foldwise._core.display import Displayed
 from foldwise._present.blocks import Block, Text, as_html, as_text
+from foldwise._present.schema import schema_line
+from foldwise._results.base import schema_of
 
 
 @singledispatch
 def printout(result: Displayed) -> Iterator[Block]:
-    """The answer first. `blocks_of` adds the diagnostics."""
+    """The answer first. `blocks_of` adds how the table was read, and the diagnostics."""
     raise NotImplementedError(f"{type(result).__name__} has no printout.")
 
 
 def blocks_of(result: Displayed) -> list[Block]:
     home = next(kind.__module__ for kind in type(result).__mro__ if kind.__module__.startswith("foldwise."))
     import_module(f"{__name__}.{home.rpartition('.')[2]}")
-    return [*printout(result), *(Text(f"{item.code}: {item.message}", "doubt") for item in result.diagnostics)]
+    schema = schema_of(result)
+    doubts = (Text(f"{item.code}: {item.message}", "doubt") for item in result.diagnostics)
+    return [*printout(result), *([Text(schema_line(schema), "note")] if schema else []), *doubts]
 
 
 def rendered(result: Displayed, *, html: bool) -> str:
