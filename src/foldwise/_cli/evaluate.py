@@ -42,6 +42,7 @@ def evaluate(
     pos_label: str | None = None,
     margin: float | None = None,
     time: Annotated[str | None, Parameter(group="Data")] = None,
+    series: Annotated[str | None, Parameter(group="Data")] = None,
     exposure: Annotated[str | None, Parameter(group="Data")] = None,
     by: Annotated[str | None, Parameter(group="Data")] = None,
     random_state: int = 0,
@@ -75,6 +76,8 @@ def evaluate(
         The smallest difference between models that matters.
     time
         A column that orders the rows. It leads to forward windows.
+    series
+        Beside --time: a column that names each row's series, such as a shop.
     exposure
         A column of exposures, for a target of counts.
     by
@@ -103,7 +106,7 @@ def evaluate(
         check_margin(margin)
     method = find_method(inference.method)
     cv = folds.cv(inference.method, timed=time is not None)
-    table = data.load(file, keep=("by",), time=time, exposure=exposure, by=by)
+    table = data.load(file, keep=("by",), time=time, series=series, exposure=exposure, by=by)
     if save is not None:
         check_writable(save, unless=[file])
     models, features = chosen_models(table, model, task, metric)

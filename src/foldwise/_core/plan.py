@@ -2,7 +2,8 @@
 
 A *draw* deals the rows into blocks once. A row in block k >= 0 is tested by the draw's split k and
 trains its other splits; `TRAINS` and `UNUSED` mark rows that the draw never tests. One repeat of
-K-fold CV is a draw with K splits; a subsample or a time window is a draw with one.
+K-fold CV is a draw with K splits; a subsample or a time window is a draw with one. Windows whose training rows
+are unknown may share a draw: they never train on each other's rows.
 
 A *cell* is one row tested in one draw. Row-level evidence is a flat array of cells, draw by draw
 and in row order within a draw, so that repeated K-fold evidence reshapes to (repeats, rows).
@@ -145,6 +146,8 @@ class Plan:
     def train_sizes(self) -> Array | None:
         if self.test_sizes is None or self.traits.hides_folds:
             return None
+        if self.traits.ordered and self.n_draws < self.n_splits:
+            return None
         if self.blocks is None or self.stated_test_fraction is not None:
             if not self.traits.partitions:
                 return None
@@ -179,6 +182,8 @@ class Plan:
         if split in self.train_orders:
             return self.train_orders[split]
         draw, fold = self._place(split)
+        if self.traits.ordered:
+            return np.flatnonzero(self.layout[draw] == TRAINS)
         return np.flatnonzero((self.layout[draw] != fold) & (self.layout[draw] != UNUSED))
 
     def name_split(self, split: int) -> str:

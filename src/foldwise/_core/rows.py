@@ -11,7 +11,7 @@ from foldwise._core.inputs import encode, freeze, numbers, refuse_missing, vecto
 from foldwise._core.targets.base import Target
 from foldwise._core.types import Array
 
-PER_ROW = ("y", "weights", "groups", "time", "ids")
+PER_ROW = ("y", "weights", "groups", "time", "series", "horizon", "ids")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,6 +22,9 @@ class Rows:
     weights: Array | None = None
     groups: Array | None = None  # 0 .. n_groups - 1
     time: Array | None = None  # numbers or datetime64
+    series: Array | None = None  # positions in `series_names`
+    series_names: Array | None = None  # sorted as the user's labels were, then made text
+    horizon: Array | None = None  # steps ahead, where a table of forecasts tells them
     ids: Array | None = None  # sorted; None when rows are known by position
     given_order: Array | None = None  # each row's first line in the user's table, if not its position
 
@@ -31,6 +34,14 @@ class Rows:
     @property
     def n_groups(self) -> int | None:
         return None if self.groups is None else int(self.groups.max()) + 1
+
+    @cached_property
+    def n_series(self) -> int | None:
+        return None if self.series is None else int(np.count_nonzero(np.bincount(self.series)))
+
+    def name_series(self, row: int) -> str:
+        assert self.series is not None and self.series_names is not None
+        return str(self.series_names[self.series[row]])
 
     @cached_property
     def time_step(self) -> Array:
@@ -64,14 +75,39 @@ class Rows:
         return replace(self, count=int(keep.sum()), given_order=None, **cut)
 
 
-def check_rows(count: int, *, groups: Any = None, time: Any = None, sample_weight: Any = None) -> Rows:
-    """The rows that a user's `groups`, `time` and `sample_weight` describe."""
-    return Rows(
+def check_rows(
+    count: int, *, groups: Any = None, time: Any = None, series: Any = None, sample_weight: Any = None
+) -> Rows:
+    """The rows that a user's `groups`, `time`, `series` and `sample_weight` describe."""
+    rows = Rows(
         count=count,
         groups=None if groups is None else encode(groups, "groups", count)[1],
-        time=None if time is None else _check_time(time, count),
+        time=None if time is None else check_time(time, count),
         weights=None if sample_weight is None else _check_weights(sample_weight, count),
     )
+    return rows if series is None else with_series(rows, series)
+
+
+def with_series(rows: Rows, series: Any) -> Rows:
+    if rows.time is None:
+        raise FoldwiseError("Series need the date of each row. Pass time= as well, or for rows without dates, groups=.")
+    if rows.groups is not None:
+        raise FoldwiseError(
+            "series= asks about these same series at new dates, and groups= about new groups. Pass one of them: "
+            "series= already allows for series that move together."
+        )
+    labels, codes = encode(series, "series", rows.count)
+    return replace(rows, series=codes, series_names=series_names(labels))
+
+
+def series_names(labels: Array) -> Array:
+    """As text, in which 7.0 and 7 are one series."""
+    is_whole = labels.dtype.kind == "f" and not (labels % 1).any() and np.abs(labels).max() < 2**53
+    return np.array((labels.astype(np.int64) if is_whole else labels).astype(str).tolist())
+
+
+def time_in_words(time: Any) -> str:
+    return str(np.datetime_as_string(time, "auto") if isinstance(time, np.datetime64) else time).removesuffix(".0")
 
 
 def _check_weights(sample_weight: Any, count: int) -> Array:
@@ -86,18 +122,18 @@ def _check_weights(sample_weight: Any, count: int) -> Array:
     return weights
 
 
-def _check_time(time: Any, count: int) -> Array:
-    array = vector(time, "time", count)
-    refuse_missing(array, "time")
+def check_time(time: Any, count: int, name: str = "time") -> Array:
+    array = vector(time, name, count)
+    refuse_missing(array, name)
     if array.dtype.kind in "iufmM":
         return array.copy()
     if isinstance(array[0], int | float):
-        return numbers(array, "time")
+        return numbers(array, name)
     try:
         if getattr(array[0], "tzinfo", None) is not None:
             return np.array([round(moment.timestamp() * 1e6) for moment in array], dtype="datetime64[us]")
         return array.astype("datetime64[us]")
     except (TypeError, ValueError) as error:
         raise FoldwiseError(
-            f"time cannot be put in order ({error}). Give numbers, dates, or text such as 2024-01-31."
+            f"{name} cannot be put in order ({error}). Give numbers, dates, or text such as 2024-01-31."
         ) from error

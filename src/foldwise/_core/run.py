@@ -134,6 +134,10 @@ class Run(Displayed):
     def has_groups(self) -> bool:
         return self.rows is not None and self.rows.groups is not None
 
+    @property
+    def has_series(self) -> bool:
+        return self.rows is not None and self.rows.series is not None
+
     @cached_property
     def cell_y(self) -> Array | None:
         return None if self.rows is None or self.rows.y is None else self.plan.at_cells(self.rows.y)
@@ -204,6 +208,8 @@ class Run(Displayed):
         text = f"{self.plan.describe()} on {counted(self.rows.count, 'row')}"
         if self.rows.n_groups is not None:
             text += f" in {counted(self.rows.n_groups, 'group')}"
+        if self.rows.n_series is not None:
+            text += f" of {self.rows.n_series:,} series"
         if self.rows.weights is not None:
             text += f", weighted by {target.weight_noun}" if target.weight_noun else ", weighted"
         if metric and metric.name.partition("@")[0] in _ABOUT_ONE_CLASS and target.positive is not None:

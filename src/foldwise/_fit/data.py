@@ -80,6 +80,7 @@ def check_data(
     classify: bool,
     groups: Any = None,
     time: Any = None,
+    series: Any = None,
     sample_weight: Any = None,
     exposure: Any = None,
     pos_label: Any = None,
@@ -93,7 +94,7 @@ def check_data(
     if not isinstance(params, Mapping | None):
         raise FoldwiseError(f"params takes a dict of arguments for fit; got {type(params).__name__}.")
     truth = vector(y, "y", count)
-    rows = check_rows(count, groups=groups, time=time, sample_weight=sample_weight)
+    rows = check_rows(count, groups=groups, time=time, series=series, sample_weight=sample_weight)
     kind = declared_by(truth) or (Classes if classify else Numbers)
     if kind is Classes and truth.dtype.kind == "f" and (numbers(truth, "y") % 1).any():
         raise FoldwiseError("The models are classifiers, but y holds measurements. Use regressors, or give labels.")

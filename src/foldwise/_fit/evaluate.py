@@ -36,6 +36,7 @@ def evaluate(
     cv: Any = None,
     groups: Any = None,
     time: Any = None,
+    series: Any = None,
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
     random_state: int | None = 0,
@@ -67,6 +68,9 @@ def evaluate(
         An id for each row. Rows that share one, such as a patient's, count as one unit.
     time : array-like, optional
         Numbers or dates that order the rows. They lead to forward windows.
+    series : array-like, optional
+        Beside `time`: the series of each row, such as a shop or a product. Windows cut all series at the same
+        times, and intervals are about these series at new times.
     sample_weight : array-like, optional
         Weights the fit of the final model, as given, and the score.
     params : dict, optional
@@ -118,6 +122,7 @@ def evaluate(
         classify=are_classifiers(named, isinstance(vector(y, "y")[0], str)),
         groups=groups,
         time=time,
+        series=series,
         sample_weight=sample_weight,
         exposure=exposure,
         pos_label=pos_label,

@@ -14,7 +14,7 @@ from foldwise._core.run import Run, check_run
 from foldwise._core.schema import joined_schema
 from foldwise._core.view import ModelView
 
-_FACTS = {"y": "targets", "weights": "weights", "groups": "groups", "time": "times", "ids": "row ids"}
+_FACTS = {"y": "targets", "time": "times", "horizon": "horizons", "series_names": "series", "ids": "row ids"}
 
 
 def combine(*runs: Run) -> Run:
@@ -101,14 +101,14 @@ def _other_rows(a: Run, b: Run) -> str | None:
     if a.rows.count != b.rows.count:
         return f"one has {a.rows.count:,} rows and the other {b.rows.count:,}"
     positions = np.arange(a.rows.count)
-    for name in reversed(PER_ROW):
+    for name in ("series_names", *reversed(PER_ROW)):
         ours, theirs = getattr(a.rows, name), getattr(b.rows, name)
         if name == "ids":
             ours, theirs = (positions if ids is None else ids for ids in (ours, theirs))
         if name == "y" and (ours is None or theirs is None):
             continue
         if not np.array_equal(ours, theirs):
-            return f"their {_FACTS[name]} differ"
+            return f"their {_FACTS.get(name, name)} differ"
     if b.rows.y is not None and (a.target.classes, a.target.positive) != (b.target.classes, b.target.positive):
         return "their classes or positive labels differ"
     return None

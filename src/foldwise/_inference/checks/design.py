@@ -17,6 +17,11 @@ from foldwise._inference.checks.base import Check, raised
 FEW_GROUPS = 30
 FEW_EVENTS = 20
 _FEW_EFFECTIVE = 15
+_WHOLE_IN_FOLDS = "Use folds that keep groups whole, such as cv=5 with groups=."
+_WHOLE_IN_TIME = (
+    "To predict these same groups at later times, pass them as series= in place of groups=. For new groups, give "
+    "all the rows of a group one time, such as its first: forward windows then keep it whole."
+)
 
 
 def _has(fact: str) -> Callable[[Run], bool]:
@@ -25,6 +30,10 @@ def _has(fact: str) -> Callable[[Run], bool]:
 
 def _has_folds_and(fact: str) -> Callable[[Run], bool]:
     return lambda run: not run.plan.traits.hides_folds and _has(fact)(run)
+
+
+def _is_one_series(run: Run) -> bool:
+    return _has("time")(run) and not run.has_series
 
 
 def _fact(run: Run, name: str) -> Any:
@@ -73,7 +82,7 @@ def _groups_span_folds(run: Run) -> str | None:
         if spanning.any():
             return (
                 f"{spanning.sum():,} of {len(spanning):,} groups have rows on both sides of a split, so the scores "
-                "are too good for new groups. Use folds that keep groups whole, such as cv=5 with groups=."
+                f"are too good for new groups. {_WHOLE_IN_TIME if run.is_timed else _WHOLE_IN_FOLDS}"
             )
     return None
 
@@ -107,6 +116,8 @@ def _sorted_target(run: Run) -> str | None:
 def _shuffled_time(run: Run) -> str | None:
     assert run.rows is not None
     plan, step = run.main.plan, run.rows.time_step
+    if plan.traits.ordered and plan.train_sizes is None:
+        return None
     looks_ahead = plan.traits.partitions or any(
         step[plan.train_rows(split)].max(initial=-1) >= step[plan.test_rows(split)].min()
         for split in range(plan.n_splits)
@@ -132,7 +143,10 @@ def _repeated_time(run: Run) -> str | None:
     steps = int(run.rows.time_step.max()) + 1
     if steps == run.rows.count:
         return None
-    return f"{run.rows.count:,} rows share {counted(steps, 'time')}. Rows with one time count as one time point."
+    return (
+        f"{run.rows.count:,} rows share {counted(steps, 'time')}. Rows with one time count as one time point. "
+        "If they belong to several series, pass series=."
+    )
 
 
 RUN_CHECKS: tuple[Check[Run], ...] = (
@@ -157,8 +171,8 @@ RUN_CHECKS: tuple[Check[Run], ...] = (
         _sorted_target,
     ),
     Check("shuffled-time", "Training rows come before test rows", _has_folds_and("time"), _shuffled_time),
-    Check("unsorted-time", "The rows are in time order", _has("time"), _unsorted_time),
-    Check("repeated-time", "Each row has a time of its own", _has("time"), _repeated_time),
+    Check("unsorted-time", "The rows are in time order", _is_one_series, _unsorted_time),
+    Check("repeated-time", "Each row has a time of its own", _is_one_series, _repeated_time),
 )
 
 

@@ -10,8 +10,9 @@ from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_count, encode, encode_in_natural_order, numbers
 from foldwise._core.plan import TRAINS, UNUSED, Plan, Role, block_type
-from foldwise._core.rows import PER_ROW, Rows
+from foldwise._core.rows import PER_ROW, Rows, with_series
 from foldwise._core.types import Array
+from foldwise._load.arrays.windows import Windows, windows_of_cutoffs, windows_of_folds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,7 @@ class Labels:
     row: Any = None
     inner_fold: Any = None
     half: Any = None
+    cutoff: Any = None
     n_rows: int | None = None
 
 
@@ -204,8 +206,33 @@ def _halves(labels: Labels, fold: _Column, repeat: _Column, row: Array, ids: Arr
     return plan, order
 
 
+def _forecasts(lines: Rows, windows: Windows) -> Cells:
+    """Each forecast is a row of its own, known by its series, window and time."""
+    order = windows.order
+    facts = {name: fact[order] for name in PER_ROW if (fact := getattr(lines, name)) is not None}
+    facts |= {"horizon": windows.horizon[order], "given_order": None if (np.diff(order) > 0).all() else order}
+    plan = Plan.of_blocks("forward", windows.window[None, order], origin="ordered", split_names=windows.names)
+    return Cells(plan, replace(lines, **facts), order)
+
+
+def _from_cutoffs(lines: Rows, labels: Labels) -> Cells:
+    if lines.time is None:
+        raise FoldwiseError("A cutoff needs the time that each forecast is for. Pass time= as well.")
+    for name in ("fold", "repeat", "inner_fold", "half", "n_rows"):
+        if getattr(labels, name) is not None:
+            raise FoldwiseError(f"The cutoffs already say which window made each forecast. Leave {name}= out.")
+    if lines.series is None:
+        lines = with_series(lines, np.ones(lines.count, int))
+    return _forecasts(lines, windows_of_cutoffs(lines, labels.cutoff))
+
+
 def arrange(lines: Rows, labels: Labels) -> Cells:
     """Work out the plan. `lines` holds the facts about rows, once for each line of the table."""
+    if labels.cutoff is not None:
+        return _from_cutoffs(lines, labels)
+    only_folds = labels.fold is not None and all(x is None for x in (labels.repeat, labels.inner_fold, labels.half))
+    if lines.series is not None and only_folds and (windows := windows_of_folds(lines, labels.fold)):
+        return _forecasts(lines, windows)
     fold, repeat = _Column(labels.fold, "fold", lines.count), _Column(labels.repeat, "repeat", lines.count)
     special = _nested if labels.inner_fold is not None else _halves if labels.half is not None else None
     if special and (labels.row is None or not fold.given):

@@ -23,6 +23,8 @@ def from_losses(
     row: Any = None,
     groups: Any = None,
     time: Any = None,
+    series: Any = None,
+    cutoff: Any = None,
     sample_weight: Any = None,
     metric: Any = "loss",
     higher_is_better: bool | None = None,
@@ -42,8 +44,10 @@ def from_losses(
         The labels of the fold and of the repeat that tested the row.
     row : array-like, optional
         Names the observation. Without it, each repeat must list the rows in one order.
-    groups, time, sample_weight : array-like, optional
+    groups, time, series, sample_weight : array-like, optional
         As in `evaluate`.
+    cutoff : array-like, optional
+        For forecasts, in place of `fold`: the last time that the model saw. Windows may overlap.
     metric : str or Metric
         What the losses are.
     higher_is_better : bool, optional
@@ -76,8 +80,8 @@ def from_losses(
     if found.zero_one and not all(np.isin(array, (0, 1)).all() for array in values.values()):
         raise FoldwiseError(f"The {found.name} of one row is 0 or 1. For one value per fold, use from_scores.")
     cells = arrange(
-        check_rows(count, groups=groups, time=time, sample_weight=sample_weight),
-        Labels(fold=fold, repeat=repeat, row=row, inner_fold=inner_fold, half=half, n_rows=n_rows),
+        check_rows(count, groups=groups, time=time, series=series, sample_weight=sample_weight),
+        Labels(fold=fold, repeat=repeat, row=row, inner_fold=inner_fold, half=half, cutoff=cutoff, n_rows=n_rows),
     )
     stored_as = (found.root_of or found).name
     return Run(

@@ -32,6 +32,8 @@ def from_predictions(
     row: Any = None,
     groups: Any = None,
     time: Any = None,
+    series: Any = None,
+    cutoff: Any = None,
     sample_weight: Any = None,
     metric: Any = None,
     classes: Any = None,
@@ -47,7 +49,7 @@ def from_predictions(
     predictions : array-like, dict or data frame
         Numbers, class labels, the positive class's probability or decision score, or a matrix with a column per
         class.
-    fold, repeat, row, groups, time, sample_weight, n_rows : optional
+    fold, repeat, row, groups, time, series, cutoff, sample_weight, n_rows : optional
         As in `from_losses`.
     metric : str, Metric, callable or list, optional
         By default mse, accuracy, or for decision scores roc_auc.
@@ -69,9 +71,9 @@ def from_predictions(
     """
     truth = vector(y, "y")
     metrics = () if metric is None else resolve_all(metric)
-    lines = check_rows(len(truth), groups=groups, time=time, sample_weight=sample_weight)
+    lines = check_rows(len(truth), groups=groups, time=time, series=series, sample_weight=sample_weight)
     lines, responses = responses_of(truth, _columns(predictions, classes, truth), lines, metrics, classes, pos_label)
-    labels = Labels(fold=fold, repeat=repeat, row=row, n_rows=n_rows)
+    labels = Labels(fold=fold, repeat=repeat, row=row, cutoff=cutoff, n_rows=n_rows)
     return run_of_responses(lines, labels, responses, metrics)
 
 

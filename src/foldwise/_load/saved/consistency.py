@@ -32,6 +32,10 @@ def _check_rows(rows: Rows) -> None:
     facts = (getattr(rows, name) for name in (*PER_ROW, "given_order"))
     _require(all(fact is None or fact.shape == (rows.count,) for fact in facts), "rows")
     _require(rows.groups is None or are_codes(rows.groups, rows.count), "groups")
+    if rows.series is not None:
+        names = rows.series_names
+        _require(rows.time is not None and names is not None and are_codes(rows.series, len(names)), "series")
+    _require(rows.horizon is None or are_codes(rows.horizon, 10**9, least=1), "horizons")
     _require(rows.weights is None or (rows.weights.min() >= 0 and 0 < rows.weights.sum() < np.inf), "weights")
     _require(rows.y is None or rows.target.holds(rows.y), "targets")
     _require((rows.y is None) == (rows.target == Target()), "targets")

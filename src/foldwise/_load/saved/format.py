@@ -120,6 +120,9 @@ def _rows_entry(rows: Rows) -> Entry:
         "weights": rows.weights,
         "groups": rows.groups,
         "time": rows.time,
+        "series": rows.series,
+        "series_names": rows.series_names,
+        "horizon": rows.horizon,
         "ids": rows.ids,
         "given_order": rows.given_order,
     }
@@ -133,6 +136,9 @@ def _rows_of(entry: Entry) -> Rows:
         weights=entry["weights"],
         groups=entry["groups"],
         time=entry["time"],
+        series=entry.get("series"),
+        series_names=entry.get("series_names"),
+        horizon=entry.get("horizon"),
         ids=entry["ids"],
         given_order=entry["given_order"],
     )
