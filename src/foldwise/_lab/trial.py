@@ -1,7 +1,7 @@
 """A scenario, and a trial of it: one sample, cross-validated, beside the truth that only a simulation knows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
@@ -90,7 +90,6 @@ class Synthetic:
     population: Population
     models: Mapping[str, Model]
     metric: str
-    stratify: bool = False
     tie: bool = False
 
     @property
@@ -136,7 +135,7 @@ class SyntheticTrial:
 
     def cross_validate(self, design: Design) -> tuple[Run, Array]:
         scenario, rng = self.scenario, np.random.default_rng([self.seed, 2])
-        plan = draw(design if scenario.stratify else replace(design, _stratify=False), self.rows, self.seed)
+        plan = draw(design, self.rows, self.seed)
         trains, fit = training_sets(plan)
         cells = fit[plan.cell_split], plan.at_cells(np.arange(self.rows.count))
         splits, shares = main_splits(plan)
