@@ -9,7 +9,7 @@ from foldwise._core.metrics import base as _base
 from foldwise._core.metrics import resolve as _resolve
 from foldwise._core.metrics import table as _table
 from foldwise._core.metrics.base import Metric
-from foldwise._core.metrics.table import pinball
+from foldwise._core.metrics.table import fbeta, pinball, recall_at_precision, top_k_accuracy, tweedie_deviance
 
 __all__ = [
     "Metric",
@@ -17,13 +17,19 @@ __all__ = [
     "balanced_accuracy",
     "error_rate",
     "f1",
+    "fbeta",
     "loss",
     "mcc",
+    "net_benefit",
+    "npv",
     "pinball",
     "precision",
     "recall",
+    "recall_at_precision",
     "sensitivity",
     "specificity",
+    "top_k_accuracy",
+    "tweedie_deviance",
 ]
 
 
@@ -91,6 +97,32 @@ def specificity(threshold: float | None = None) -> Metric:
         The probability from which a row is called positive. By default the model's own labels are scored.
     """
     return _table.at_threshold("specificity", threshold)
+
+
+def npv(threshold: float | None = None) -> Metric:
+    """The negative predictive value: the share of rows called negative that are negative.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
+    return _table.at_threshold("npv", threshold)
+
+
+def net_benefit(threshold: float, horizon: float | None = None) -> Metric:
+    """True positives less false positives weighted by the odds of `threshold`, per row.
+
+    Parameters
+    ----------
+    threshold : float
+        The risk from which a row is treated, between 0 and 1.
+    horizon : float, optional
+        For a censored outcome: the time by which the event counts.
+    """
+    if horizon is not None:
+        raise _errors.FoldwiseError("horizon is for a censored outcome. Leave it out.")
+    return _table.net_benefit(threshold)
 
 
 def f1(threshold: float | None = None) -> Metric:

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, special
+from scipy import interpolate, optimize, special
 from sklearn import metrics as sk
+from sklearn.linear_model import LogisticRegression
 from support import close, codes, refused
 
 import foldwise as fw
@@ -31,6 +32,22 @@ def logistic_fit(y, risks, sample_weight, slope):
         return sample_weight @ (np.logaddexp(0, eta) - y * eta)
 
     return optimize.minimize(loss, [0, 1], method="Nelder-Mead", options={"xatol": 1e-10, "fatol": 1e-14}).x[slope]
+
+
+def spline_ici(y, risks, sample_weight):
+    x = special.logit(risks)
+    knots = np.quantile(x, [0.05, 0.35, 0.65, 0.95])
+    spline, inside = interpolate.CubicSpline(knots, np.eye(4), bc_type="natural"), x.clip(knots[0], knots[-1])
+    terms = spline(inside) + spline(inside, 1) * (x - inside)[:, None]
+    fit = LogisticRegression(C=1e15, fit_intercept=False, solver="newton-cholesky", tol=1e-13)
+    smooth = fit.fit(terms, y, sample_weight).predict_proba(terms)[:, 1]
+    return np.average(np.abs(smooth - risks), weights=sample_weight)
+
+
+def lorenz_gini(y, predicted, sample_weight):
+    order = np.argsort(predicted)
+    exposure, amount = (np.r_[0, np.cumsum(part[order])] / part.sum() for part in (sample_weight, sample_weight * y))
+    return 1 - 2 * sk.auc(exposure, amount)
 
 
 def of_labels(function, **options):
@@ -61,9 +78,15 @@ REFERENCES = {
     "precision_macro": of_labels(sk.precision_score, average="macro"),
     "recall_macro": of_labels(sk.recall_score, average="macro"),
     "f1_macro": of_labels(sk.f1_score, average="macro"),
+    "npv": of_labels(sk.precision_score, pos_label=0),
+    "scaled_brier": sk.r2_score,
+    "observed_expected": lambda y, p, sample_weight: (sample_weight @ y) / (sample_weight @ p),
+    "ici": spline_ici,
+    "gini": lorenz_gini,
     "calibration_slope": partial(logistic_fit, slope=1),
     "calibration_intercept": partial(logistic_fit, slope=0),
 }
+FITTED = ("calibration_slope", "calibration_intercept", "ici")  # their references are iterative
 
 
 def pooled(run, metric):
@@ -78,7 +101,7 @@ def data_for(name, several=False):
 def test_weighted_value(name):
     y, predicted = data_for(name)
     run = fw.from_predictions(y, predicted, sample_weight=WEIGHTS)
-    tolerance = 1e-6 if "calibration" in name else 1e-12
+    tolerance = 1e-6 if name in FITTED else 1e-12
     assert pooled(run, name) == close(REFERENCES[name](y, predicted, sample_weight=WEIGHTS), tolerance)
 
 
@@ -97,7 +120,7 @@ def test_brier_of_several_classes_sums_over_them():
 @pytest.mark.parametrize("several", [False, True])
 @pytest.mark.parametrize("name", [name for name, metric in METRICS.items() if metric.influence])
 def test_influence_is_the_derivative_in_the_log_weight(name, several):
-    metric, options = METRICS[name], {"pos_label": 1} if "calibration" in name else {}
+    metric, options = METRICS[name], {"pos_label": 1} if name in (*FITTED, "observed_expected") else {}
     run = fw.from_predictions(*data_for(name, several), sample_weight=WEIGHTS, **options)
     sample = ModelView(run, metric, "model").sample
 
@@ -108,7 +131,7 @@ def test_influence_is_the_derivative_in_the_log_weight(name, several):
     assert (sample.shares * metric.influence(sample)[1])[::7] == close(derivatives, 1e-8)
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", [name for name in METRICS if name != "ici"])  # weights do not move its knots
 @given(lines=st.lists(st.tuples(st.integers(0, 1), st.integers(1, 19), st.integers(1, 4)), max_size=20), data=st.data())
 def test_any_rows_give_a_value_in_range_whatever_their_order_and_a_weight_counts_as_copies(name, lines, data):
     overlap = [(0, 5, 1), (0, 15, 1), (1, 5, 1), (1, 15, 1)]  # so that every metric is defined

@@ -138,7 +138,8 @@ def _doubt_from_losses(view: View, limits: Limits) -> tuple[Diagnostic, ...]:
 def allow_for_learning(view: View, limits: Limits) -> Limits:
     """The refit sees more rows than a fold model, and the spread of predictions over repeats tells what that gains."""
     metric, repeats = view.metric, view.plan.n_repeats
-    suits = metric.built_in and (metric.row_loss is not None or metric.name == "r2") and metric.threshold is None
+    is_error = metric.needs == "label" if metric.zero_one else metric.row_loss is not None and metric.shape is None
+    suits = metric.built_in and (is_error or metric.name in ("r2", "scaled_brier")) and metric.threshold is None
     if not isinstance(view, ModelView):
         return limits
     if not view.evidence.responses:

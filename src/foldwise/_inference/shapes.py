@@ -73,9 +73,35 @@ def log_scale(mean: float, deviations: Array, variance: float, level: float) -> 
 
 
 def _unexplained(units: Units, variance: float, level: float) -> Limits:
-    """R² through 1 - R², which is a ratio of two mean squares."""
+    """R² or the scaled Brier score through its distance from 1, which is a ratio of two mean squares."""
     ratio = log_scale(1 - units.mean, -units.averaged, variance, level)
     return replace(ratio, estimate=units.mean, low=1 - ratio.high, high=1 - ratio.low)
+
+
+def _distance(units: Units, variance: float, level: float) -> Limits:
+    """Noise adds to a distance in squares, so the lower limit takes that much away."""
+    limits = symmetric(units.mean, variance, level, tail_df(units.averaged))
+    return replace(limits, low=math.sqrt(max(0.0, max(0.0, limits.low) ** 2 - tuning.DISTANCE_NOISE * variance)))
+
+
+def _rows_worth(view: View) -> float:
+    width, weights = view.deviations.shape[1], view.run.cell_weights
+    return width if weights is None else effective_size(weights[:width])
+
+
+def _bounded(view: View, units: Units, variance: float, level: float) -> Limits:
+    """Wilson's idea for any bounded mean: each limit has the variance that rows at that bound would give it."""
+    multiple, rows = quantile(level, units.count - 1), _rows_worth(view)
+    pull, square = multiple**2 / rows, multiple**2 * variance
+
+    def reach(room: float) -> float:
+        lean = square / room - pull * room if room > 0 else math.inf
+        return 0.0 if math.isinf(lean) else (math.sqrt(lean**2 + 4 * (1 + pull) * square) - lean) / (2 * (1 + pull))
+
+    least, most = view.metric.bounds
+    low, high = units.mean - reach(units.mean - least), units.mean + reach(most - units.mean)
+    se = math.sqrt(variance) if variance > 1e-24 else (high - low) / (2 * multiple)
+    return Limits(estimate=units.mean, se=se, low=low, high=high, df=units.count - 1)
 
 
 def _difference(view: View, units: Units, variance: float, level: float) -> Limits:
@@ -83,6 +109,8 @@ def _difference(view: View, units: Units, variance: float, level: float) -> Limi
     if view.is_zero_one:
         trials = units.count if view.run.cell_weights is None else units.size
         return symmetric(units.mean, variance + 1 / trials**2, level, units.count - 1)
+    if view.metric.shape == "bounded":
+        variance += (max(map(abs, view.metric.bounds)) / _rows_worth(view)) ** 2
     if view.metric.trials is not None:
         span = view.metric.bounds[1] - view.metric.bounds[0]
         trials = min(part.trials(_as_share(view, part.mean)) for part in view.parts)
@@ -92,7 +120,7 @@ def _difference(view: View, units: Units, variance: float, level: float) -> Limi
 
 def is_positive_loss(view: View) -> bool:
     """Whether the interval is taken on the log scale."""
-    plain_mean = view.is_mean and not view.is_difference and not view.is_zero_one
+    plain_mean = view.is_mean and not view.is_difference and not view.is_zero_one and view.metric.shape is None
     return plain_mean and view.mean > 0 and view.values.min() >= 0
 
 
@@ -115,8 +143,13 @@ def shaped(view: View, units: Units, variance: float, level: float) -> Limits:
         return _difference(view, units, variance, level)
     if view.is_zero_one or view.metric.trials is not None:
         return proportion(view, units, variance, level)
-    if is_positive_loss(view):
+    shape = view.metric.shape
+    if is_positive_loss(view) or (shape == "ratio" and units.mean > 0):
         return log_scale(units.mean, units.averaged, variance, level)
-    if view.metric.built_in and view.metric.name == "r2" and units.mean < 1:
+    if shape == "unexplained" and units.mean < 1:
         return _unexplained(units, variance, level)
+    if shape == "distance":
+        return _distance(units, variance, level)
+    if shape == "bounded":
+        return _bounded(view, units, variance, level)
     return symmetric(units.mean, variance, level, tail_df(units.averaged))

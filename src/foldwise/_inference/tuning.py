@@ -11,6 +11,9 @@ DIFFERENCE_INFLATION = 2.0  # pairing removes the rows' noise, and leaves that o
 # Influence values are a first-order account, which understates the variance by about this many rows over n.
 SMALL_SAMPLE = 30
 
+# The ICI: what noise adds to its square, in variances. The spline has 3 directions besides that of the error.
+DISTANCE_NOISE = 2.0
+
 # A large group or a heavy row pulls the mean towards itself. Imbalance is 1 / effective units - 1 / units.
 IMBALANCE_ONSET = 0.015  # below it, coverage needs no help
 IMBALANCE_SLOPE = 7  # the variance's growth with the rest

@@ -11,6 +11,8 @@ from foldwise._core.types import Array
 
 # "prediction" is whatever `predict` returns: values, or labels for classes.
 Response: TypeAlias = Literal["value", "label", "probability", "score", "prediction"]
+# The scale of an interval that is neither a proportion nor a positive loss: see `_inference/shapes.py`.
+Shape: TypeAlias = Literal["unexplained", "ratio", "distance", "bounded"]
 
 UNBOUNDED = (-math.inf, math.inf)
 NON_NEGATIVE = (0.0, math.inf)
@@ -100,6 +102,8 @@ class Metric:
     per_fold: bool = field(default=False, repr=False)
     # For a metric between two bounds: the most trials that its value, seen as a proportion, can rest on.
     trials: Callable[[Sample, float], float] | None = field(default=None, repr=False, compare=False)
+    shape: Shape | None = field(default=None, repr=False)
+    note: str = field(default="", repr=False)  # what a reader of its value must know; printouts and papers say it
     # A scikit-learn scorer gives fold scores only.
     scorer: Any = field(default=None, repr=False, compare=False)
     built_in: bool = field(default=False, repr=False)

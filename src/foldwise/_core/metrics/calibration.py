@@ -1,4 +1,4 @@
-"""Cox's calibration slope and intercept: logistic regressions of the outcome on the predicted log odds."""
+"""Calibration in one number: observed over expected, and Cox's regressions on the predicted log odds."""
 
 import numpy as np
 
@@ -12,11 +12,25 @@ _SETTLED = 1e-9
 _LONGEST_STEP = 4.0  # in log odds; Newton's method overshoots from far away
 
 
-def _outcome_and_log_odds(sample: Sample) -> tuple[Array, Array]:
+def outcome_and_risk(sample: Sample, what: str = "Calibration") -> tuple[Array, Array]:
     if sample.positive is None:
-        raise FoldwiseError("Calibration is about one class. With several, choose it with pos_label.")
-    probability = np.clip(sample.about(sample.positive), SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
-    return sample.y == sample.positive, np.log(probability / (1 - probability))
+        raise FoldwiseError(f"{what} is about one class. With several, choose it with pos_label.")
+    return sample.y == sample.positive, sample.about(sample.positive)
+
+
+def observed_expected(sample: Sample) -> Influence:
+    """The events seen over the events predicted. Above 1, risks are understated."""
+    outcome, risk = outcome_and_risk(sample)
+    if not (expected := float(sample.shares @ risk)):
+        return undefined(sample)
+    ratio = float(sample.shares @ outcome) / expected
+    return ratio, (outcome - ratio * risk) / expected
+
+
+def _outcome_and_log_odds(sample: Sample) -> tuple[Array, Array]:
+    outcome, risk = outcome_and_risk(sample)
+    probability = np.clip(risk, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+    return outcome, np.log(probability / (1 - probability))
 
 
 def _last_coefficient(sample: Sample, outcome: Array, offset: Array, terms: Array) -> Influence:

@@ -25,6 +25,14 @@ def specificity(actual: Array, called: Array) -> tuple[Array, Array]:
     return (1 - actual) * (1 - called), 1 - actual
 
 
+def npv(actual: Array, called: Array) -> tuple[Array, Array]:
+    return (1 - actual) * (1 - called), 1 - called
+
+
+def fbeta(beta: float, actual: Array, called: Array) -> tuple[Array, Array]:
+    return (1 + beta**2) * actual * called, beta**2 * actual + called
+
+
 def f1(actual: Array, called: Array) -> tuple[Array, Array]:
     return 2 * actual * called, actual + called
 

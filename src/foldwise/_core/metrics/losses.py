@@ -1,4 +1,4 @@
-"""Metrics that are a mean over rows, and R²."""
+"""Metrics that are a mean over rows, and the shares of such a mean that a model removes."""
 
 import numpy as np
 
@@ -54,6 +54,31 @@ def gamma_deviance(sample: Sample) -> Array:
     return deviance
 
 
+def tweedie_deviance(power: float, sample: Sample) -> Array:
+    if power in (0, 1, 2):
+        return (squared_error, poisson_deviance, gamma_deviance)[int(power)](sample)
+    y, mean, name = sample.y, sample.predicted, f"tweedie_deviance@{power:g}"
+    if power > 1:
+        _require_positive(y, "targets", name, _OTHER_METRIC, zero_allowed=power < 2)
+    _require_positive(mean, "predictions", name, _LOG_LINK)
+    one, two = 1 - power, 2 - power
+    deviance: Array = np.maximum(2 * (np.maximum(y, 0) ** two / (one * two) - mean**one * (y / one - mean / two)), 0)
+    return deviance
+
+
+def in_top(k: int, sample: Sample) -> Array:
+    """Of tied classes the later one ranks higher, as in scikit-learn."""
+    if k >= sample.n_classes or sample.predicted.ndim == 1:
+        raise FoldwiseError(
+            f"top_k_accuracy@{k} needs more than {max(k, 2)} classes, and y has {sample.n_classes}. Use accuracy."
+        )
+    truth = sample.y[:, None]
+    own = np.take_along_axis(sample.predicted, truth, axis=1)
+    ahead = (sample.predicted > own) | ((sample.predicted == own) & (np.arange(sample.n_classes) > truth))
+    hits: Array = (ahead.sum(axis=1) < k).astype(np.float64)
+    return hits
+
+
 def correct(sample: Sample) -> Array:
     return np.equal(sample.y, sample.predicted).astype(np.float64)
 
@@ -93,7 +118,20 @@ def r2(sample: Sample) -> Influence:
     shares = sample.shares
     if np.ptp(sample.y[shares > 0]) == 0:
         return undefined(sample)
-    errors, spreads = squared_error(sample), (sample.y - shares @ sample.y) ** 2
+    return _explained(shares, squared_error(sample), (sample.y - shares @ sample.y) ** 2)
+
+
+def scaled_brier(sample: Sample) -> Influence:
+    """The share removed of the Brier score of predicting the observed class shares for every row."""
+    shares = sample.shares
+    rates = np.bincount(sample.y, shares, sample.n_classes)
+    if np.count_nonzero(rates) < 2:
+        return undefined(sample)
+    spreads = (rates @ rates + 1 - 2 * rates[sample.y]) / (2 if sample.predicted.ndim == 1 else 1)
+    return _explained(shares, brier(sample), spreads)
+
+
+def _explained(shares: Array, errors: Array, spreads: Array) -> Influence:
     variance = shares @ spreads
     unexplained = shares @ errors / variance
     return 1 - unexplained, (spreads * unexplained - errors) / variance

@@ -6,7 +6,7 @@ from foldwise._core.metrics.base import Influence, Sample, undefined
 from foldwise._core.types import Array
 
 
-class _Ladder:
+class Ladder:
     """The weight of positives and of negatives on each distinct score, lowest score first."""
 
     def __init__(self, sample: Sample, label: int) -> None:
@@ -38,7 +38,7 @@ def roc_auc(sample: Sample) -> Influence:
     labels = sample.scored_classes
     value, influence = 0.0, np.zeros(len(sample.y))
     for label in labels:
-        ladder = _Ladder(sample, label)
+        ladder = Ladder(sample, label)
         positives, negatives = ladder.positives.sum(), ladder.negatives.sum()
         if positives == 0 or negatives == 0:
             return undefined(sample)
@@ -68,7 +68,7 @@ def average_precision(sample: Sample) -> Influence:
     labels = sample.scored_classes
     value, influence = 0.0, np.zeros(len(sample.y))
     for label in labels:
-        ladder = _Ladder(sample, label)
+        ladder = Ladder(sample, label)
         positives = ladder.positives.sum()
         if positives == 0 or not ladder.negatives.any():
             return undefined(sample)

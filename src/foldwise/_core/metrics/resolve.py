@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import finite
 from foldwise._core.metrics.base import UNBOUNDED, Metric, Response, Sample
-from foldwise._core.metrics.table import METRICS, find
+from foldwise._core.metrics.table import METRICS, find, no_such_metric
 from foldwise._core.types import Array
+
+# Elsewhere these also mean other things: net present value, a normalized Gini, other smoothers and gains.
+AMBIGUOUS = ("npv", "gini", "ici", "ndcg")
 
 
 def _call_user_loss(function: Callable[..., Any], name: str, bounds: tuple[float, float], sample: Sample) -> Array:
@@ -73,7 +76,7 @@ def resolve(metric: Any) -> Metric:
         return user_loss(metric)
     found = find(metric) if isinstance(metric, str) else None
     if found is None:
-        raise unknown("metric", metric, METRICS)
+        raise no_such_metric(metric, ())
     return found
 
 
@@ -90,9 +93,14 @@ def resolve_all(metric: Any, resolve_one: Callable[[Any], Metric] = resolve) -> 
     return tuple(by_name.values())
 
 
+def find_stated(name: str) -> Metric | None:
+    """The built-in metric that numbers computed elsewhere surely are, given their name."""
+    return None if name.lower().removeprefix("neg_").partition("@")[0] in AMBIGUOUS else find(name)
+
+
 def named(name: str, higher_is_better: bool | None = None) -> Metric:
     """The metric of numbers that were computed elsewhere. An unknown name has no direction of its own."""
-    found = find(name)
+    found = find_stated(name)
     if found is None:
         stem = name.removeprefix("neg_")
         if higher_is_better is None and stem == "loss":

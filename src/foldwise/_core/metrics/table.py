@@ -1,15 +1,16 @@
 """The built-in metrics by id. A metric with a setting is named `id@setting`, such as `recall@0.2`."""
 
+import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
 
-from foldwise._core.errors import FoldwiseError
-from foldwise._core.inputs import check_fraction
-from foldwise._core.metrics import calibration, confusion, losses, ranking
+from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.inputs import check_count, check_fraction
+from foldwise._core.metrics import calibration, confusion, decisions, lorenz, losses, operating, ranking, smooth
 from foldwise._core.metrics.base import NON_NEGATIVE, UNIT, Metric, Response, Sample
 from foldwise._core.types import Array
 
@@ -34,6 +35,11 @@ def _calibration(term: str, ideal: float, influence: Any) -> Metric:
     return Metric(name=name, title=title, ideal=ideal, needs="probability", influence=influence, built_in=True)
 
 
+_GINI_NOTE = "The Gini index is that of the Lorenz curve in the order of the predictions, and is not normalized."
+_ICI_NOTE = (
+    f"The ICI is the mean distance of the predictions from {smooth.SMOOTHER}. Noise biases it upward, so that even "
+    "a perfectly calibrated model scores above 0."
+)
 _MSE = _loss("mse", "mean squared error", "value", losses.squared_error)
 _BALANCED_ACCURACY = _ratio("balanced_accuracy", "balanced accuracy", confusion.recall, macro=True)
 
@@ -43,14 +49,23 @@ METRICS = {
         _MSE,
         replace(_MSE, name="rmse", title="root mean squared error", row_loss=None, root_of=_MSE),
         _loss("mae", "mean absolute error", "value", losses.absolute_error),
-        _score("r2", "R²", "value", bounds=(-math.inf, 1.0), influence=losses.r2),
+        _score("r2", "R²", "value", bounds=(-math.inf, 1.0), influence=losses.r2, shape="unexplained"),
         _loss("poisson_deviance", "Poisson deviance", "value", losses.poisson_deviance),
         _loss("gamma_deviance", "gamma deviance", "value", losses.gamma_deviance),
+        _score("gini", "Gini index", "value", bounds=(-1.0, 1.0), influence=lorenz.gini, note=_GINI_NOTE),
         _loss("binomial_deviance", "binomial deviance", "probability", losses.binomial_deviance),
         _score("accuracy", "accuracy", "label", row_loss=losses.correct, zero_one=True),
         _loss("error_rate", "error rate", "label", losses.wrong, bounds=UNIT, zero_one=True),
         _loss("log_loss", "log loss", "probability", losses.log_loss),
         _loss("brier", "Brier score", "probability", losses.brier, bounds=UNIT),
+        _score(
+            "scaled_brier",
+            "scaled Brier score",
+            "probability",
+            bounds=(-math.inf, 1.0),
+            influence=losses.scaled_brier,
+            shape="unexplained",
+        ),
         _score("roc_auc", "ROC AUC", "score", influence=ranking.roc_auc, per_fold=True, trials=ranking.auc_trials),
         _score(
             "average_precision",
@@ -63,6 +78,7 @@ METRICS = {
         _ratio("recall", "recall", confusion.recall),
         _ratio("sensitivity", "sensitivity", confusion.recall),
         _ratio("specificity", "specificity", confusion.specificity),
+        _ratio("npv", "negative predictive value", confusion.npv),
         _ratio("f1", "F1", confusion.f1),
         _BALANCED_ACCURACY,
         _score(
@@ -78,6 +94,22 @@ METRICS = {
         _ratio("f1_macro", "macro F1", confusion.f1, macro=True),
         _calibration("slope", 1.0, calibration.slope),
         _calibration("intercept", 0.0, calibration.intercept),
+        replace(
+            _calibration("ratio", 1.0, calibration.observed_expected),
+            name="observed_expected",
+            title="observed / expected",
+            bounds=NON_NEGATIVE,
+            shape="ratio",
+        ),
+        _score(
+            "ici",
+            "integrated calibration index",
+            "probability",
+            higher_is_better=False,
+            influence=smooth.ici,
+            shape="distance",
+            note=_ICI_NOTE,
+        ),
     )
 }
 
@@ -88,20 +120,25 @@ _SCORER_NAMES = {
     "mean_absolute_error": "mae",
     "mean_poisson_deviance": "poisson_deviance",
     "mean_gamma_deviance": "gamma_deviance",
+    "mean_tweedie_deviance": "tweedie_deviance",
     "brier_score": "brier",
     "matthews_corrcoef": "mcc",
 }
 
 
-def at_threshold(name: str, threshold: float | None) -> Metric:
+def _written(setting: float) -> str:
+    return str(float(setting)).removesuffix(".0")
+
+
+def at_threshold(metric: Metric | str, threshold: float | None) -> Metric:
     """A metric of labels, where a probability of `threshold` or more is called positive."""
-    metric = METRICS[name]
+    metric = METRICS[metric] if isinstance(metric, str) else metric
     if threshold is None:
         return metric
     if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
         raise FoldwiseError(f"threshold is a probability from 0 to 1, such as 0.2; got {threshold!r}.")
     cut = float(threshold)
-    return replace(metric, name=f"{name}@{cut}", title=f"{metric.title} at threshold {cut}", threshold=cut)
+    return replace(metric, name=f"{metric.name}@{cut}", title=f"{metric.title} at threshold {cut}", threshold=cut)
 
 
 def pinball(quantile: float) -> Metric:
@@ -116,18 +153,112 @@ def pinball(quantile: float) -> Metric:
     return _loss(f"pinball@{at}", f"pinball loss at quantile {at}", "value", partial(losses.pinball, at))
 
 
+def net_benefit(threshold: float) -> Metric:
+    cut = check_fraction(threshold, "threshold", 0.2)
+    name, title, gains = f"net_benefit@{cut}", f"net benefit at threshold {cut}", partial(decisions.net_benefit, cut)
+    return _score(name, title, "probability", bounds=(-cut / (1 - cut), 1.0), row_loss=gains, shape="bounded")
+
+
+def fbeta(beta: float, threshold: float | None = None) -> Metric:
+    """The weighted harmonic mean of precision and recall.
+
+    Parameters
+    ----------
+    beta : float
+        How many times as much recall matters as precision.
+    threshold : float, optional
+        The probability from which a row is called positive. By default the model's own labels are scored.
+    """
+    if not isinstance(beta, Real) or not 1e-6 <= float(beta) <= 1e6:
+        raise FoldwiseError(f"beta must be a number above zero, such as 2; got {beta!r}.")
+    ratio = partial(confusion.fbeta, float(beta))
+    return at_threshold(_ratio(f"fbeta@{_written(beta)}", f"F{_written(beta)}", ratio), threshold)
+
+
+def recall_at_precision(precision: float) -> Metric:
+    """The highest recall that any threshold reaches with at least this precision, or 0 if none does.
+
+    Parameters
+    ----------
+    precision : float
+        Between 0 and 1.
+    """
+    at = check_fraction(precision, "precision", 0.9)
+    return _score(
+        f"recall_at_precision@{at}",
+        f"recall at precision {at}",
+        "score",
+        influence=partial(operating.recall_at_precision, at),
+        trials=partial(operating.recall_trials, at),
+        note="Recall at a precision takes its threshold from the tested rows; on new rows that precision may be lower.",
+    )
+
+
+def top_k_accuracy(k: int) -> Metric:
+    """The share of rows whose class is among the `k` that the model ranks highest.
+
+    Parameters
+    ----------
+    k : int
+        Fewer than the classes.
+    """
+    k = check_count(int(k) if isinstance(k, Real) and k % 1 == 0 else k, "k", 1)
+    hits = partial(losses.in_top, k)
+    return _score(f"top_k_accuracy@{k}", f"top-{k} accuracy", "score", row_loss=hits, zero_one=True)
+
+
+def tweedie_deviance(power: float) -> Metric:
+    """The deviance of outcomes whose variance grows as their mean to this power.
+
+    Parameters
+    ----------
+    power : float
+        1 is Poisson and 2 is gamma. Between them lie claim costs, which are often exactly 0.
+    """
+    if not isinstance(power, Real) or 0 < float(power) < 1 or not math.isfinite(power):
+        raise FoldwiseError(f"power must be 1 or more, or 0 or less, such as 1.5; got {power!r}.")
+    name, title = f"tweedie_deviance@{_written(power)}", f"Tweedie({_written(power)}) deviance"
+    return _loss(name, title, "value", partial(losses.tweedie_deviance, float(power)))
+
+
+# The metrics that need a setting: the function, what the first setting is, and an example of it.
+WITH_SETTING: dict[str, tuple[Callable[..., Metric], str, float]] = {
+    "pinball": (pinball, "quantile", 0.9),
+    "tweedie_deviance": (tweedie_deviance, "power", 1.5),
+    "fbeta": (fbeta, "beta", 2),
+    "recall_at_precision": (recall_at_precision, "precision", 0.9),
+    "top_k_accuracy": (top_k_accuracy, "k", 2),
+    "net_benefit": (net_benefit, "threshold", 0.2),
+}
+
+
+def _parts(name: str) -> tuple[str, list[str]]:
+    stem, *settings = name.lower().removeprefix("neg_").removesuffix("@").split("@")
+    return _SCORER_NAMES.get(stem, stem), settings
+
+
 def find(name: str) -> Metric | None:
     """The built-in metric that an id or a scikit-learn scorer name means."""
-    stem, _, setting = name.lower().removeprefix("neg_").partition("@")
-    stem = _SCORER_NAMES.get(stem, stem)
-    if stem == "pinball" and not setting:
-        raise FoldwiseError("The pinball loss needs its quantile. Write it as 'pinball@0.9'.")
-    if not setting:
+    stem, settings = _parts(name)
+    if not settings:
+        if stem == "pinball":
+            raise no_such_metric(name, ())
         return METRICS.get(stem)
     try:
-        value = float(setting)
+        values = [float(setting) for setting in settings]
     except ValueError:
         return None
-    if stem == "pinball":
-        return pinball(value)
-    return at_threshold(stem, value) if stem in METRICS and METRICS[stem].needs == "label" else None
+    if stem in WITH_SETTING:
+        make = WITH_SETTING[stem][0]
+        return make(*values) if len(values) <= len(inspect.signature(make).parameters) else None
+    is_of_labels = stem in METRICS and METRICS[stem].needs == "label"
+    return at_threshold(stem, values[0]) if is_of_labels and len(values) == 1 else None
+
+
+def no_such_metric(name: object, others: Iterable[str]) -> FoldwiseError:
+    """The error for a name that `find` does not know, and that is not among `others`."""
+    if (stem := _parts(str(name))[0]) in WITH_SETTING:
+        _, setting, example = WITH_SETTING[stem]
+        return FoldwiseError(f"{stem} needs its {setting}. Write it as '{stem}@{example}'.")
+    examples = (f"{stem}@{example}" for stem, (_, _, example) in WITH_SETTING.items())
+    return unknown("metric", name, dict.fromkeys([*others, *METRICS, *examples]))
