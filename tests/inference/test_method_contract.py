@@ -19,7 +19,9 @@ from foldwise._inference.methods import METHODS
 X, Y = regression(90)
 MODELS = {"a": LinearRegression(), "b": Ridge(60)}
 RANGE = 100
-every_method = pytest.mark.parametrize("method", METHODS)
+# DeLong's is for AUC alone, and seed_t for no run that `evaluate` makes: test_fixed_models.py holds them to this.
+FOR_ANY_LOSS = [name for name in METHODS if name not in ("delong", "seed_t")]
+every_method = pytest.mark.parametrize("method", FOR_ANY_LOSS)
 
 
 def design_for(method):
@@ -131,7 +133,7 @@ def test_row_order_changes_nothing(method):
     assert numbers(answers(shuffled, method)) == pytest.approx(numbers(answers(run_for(method), method)))
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if "loss_range" not in options_of(METHODS[name])])
+@pytest.mark.parametrize("method", [name for name in FOR_ANY_LOSS if "loss_range" not in options_of(METHODS[name])])
 def test_scaling_all_weights_changes_nothing(method):
     light, heavy = (answers(run_for(method, weight=weight), method) for weight in (1e-3, 1e5))
     assert numbers(heavy) == pytest.approx(numbers(light))

@@ -35,9 +35,15 @@ class Evidence:
     losses: Mapping[str, Array] = field(default_factory=dict)
     scores: Mapping[str, Array] = field(default_factory=dict)
     moments: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    # Several trainings of the model, by seed. The levels above are then empty.
+    seeds: Mapping[str, "Evidence"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         freeze([*self.responses.values(), *self.losses.values(), *self.scores.values()])
+
+    @property
+    def trainings(self) -> tuple["Evidence", ...]:
+        return tuple(self.seeds.values()) or (self,)
 
     def take(self, cells: Array, splits: Array | None) -> "Evidence":
         """Cut to boolean masks. `splits=None` drops the fold scores, which hold for whole folds only."""
@@ -46,12 +52,13 @@ class Evidence:
             responses={kind: values[cells] for kind, values in self.responses.items()},
             losses={name: values[cells] for name, values in self.losses.items()},
             scores={} if splits is None else {name: values[splits] for name, values in self.scores.items()},
+            seeds={seed: training.take(cells, splits) for seed, training in self.seeds.items()},
         )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Run(Displayed):
-    """Cross-validation evidence for one or more models on shared folds. It never changes.
+    """The evidence for one or more models, on shared folds or one test set. It never changes.
 
     Get one from `evaluate`, `read` or a `from_*` function. Its public members are `splits()` and those below.
 
@@ -138,6 +145,10 @@ class Run(Displayed):
     def has_series(self) -> bool:
         return self.rows is not None and self.rows.series is not None
 
+    @property
+    def has_seeds(self) -> bool:
+        return any(len(entry.seeds) > 1 for entry in self.evidence.values())
+
     @cached_property
     def cell_y(self) -> Array | None:
         return None if self.rows is None or self.rows.y is None else self.plan.at_cells(self.rows.y)
@@ -166,7 +177,8 @@ class Run(Displayed):
             arrays = [
                 array.reshape(plan.n_draws, -1)
                 for evidence in self.evidence.values()
-                for level in (evidence.responses, evidence.losses, evidence.scores)
+                for training in evidence.trainings
+                for level in (training.responses, training.losses, training.scores)
                 for array in level.values()
             ]
             copied[1:] = bool(arrays) and all((array == array[0]).all() for array in arrays)
@@ -203,9 +215,10 @@ class Run(Displayed):
     def describe(self, metric: Metric | None = None) -> str:
         """The folds and the rows in a few words, with the positive class if `metric` depends on it."""
         if self.rows is None:
-            return self.plan.describe()
+            return self.plan.describe() + self._describe_seeds()
         target = self.target
-        text = f"{self.plan.describe()} on {counted(self.rows.count, 'row')}"
+        link = "of" if self.plan.traits.fixed_models else "on"
+        text = f"{self.plan.describe()} {link} {counted(self.rows.count, 'row')}"
         if self.rows.n_groups is not None:
             text += f" in {counted(self.rows.n_groups, 'group')}"
         if self.rows.n_series is not None:
@@ -214,7 +227,14 @@ class Run(Displayed):
             text += f", weighted by {target.weight_noun}" if target.weight_noun else ", weighted"
         if metric and metric.name.partition("@")[0] in _ABOUT_ONE_CLASS and target.positive is not None:
             text += f", with {target.classes[target.positive]!r} as the positive class"
-        return text
+        return text + self._describe_seeds()
+
+    def _describe_seeds(self) -> str:
+        if not self.has_seeds:
+            return ""
+        least, most = (pick(len(entry.trainings) for entry in self.evidence.values()) for pick in (min, max))
+        each = " per model" if len(self.evidence) > 1 else ""
+        return f", with {most if least == most else f'{least} to {most}'} training seeds{each}"
 
 
 def check_run(run: object) -> Run:

@@ -15,6 +15,7 @@ class Traits:
     inner_folds: bool = False
     halves: bool = False
     smaller_fits: bool = False  # extra draws with fewer folds show the learning curve
+    fixed_models: bool = False  # the models were trained elsewhere, and every row tests them
     no_interval: str = ""  # why no method suits it, with the remedy
 
     @property
@@ -28,7 +29,7 @@ class Traits:
 
     @property
     def one_test_set(self) -> bool:
-        return self.subsamples and self.same_rows
+        return self.fixed_models or (self.subsamples and self.same_rows)
 
 
 # The keys are stored in saved runs, and shown as a summary's `design.kind`.
@@ -45,6 +46,7 @@ SCHEMES = {
     "subsampling": Traits("{draws} random subsamples", subsamples=True),
     "paired_halves": Traits("{draws} random subsamples, repeated within paired halves", subsamples=True, halves=True),
     "holdout": Traits("one holdout split", subsamples=True, same_rows=True),
+    "test_set": Traits("one test set", "test set", same_rows=True, fixed_models=True),
     "forward": Traits("{splits:,} forward window{s}", "window", ordered=True, same_rows=True),
     "unknown_folds": Traits("folds not recorded{repeats}", "repeat", hides_folds=True, same_rows=True),
     "repeat_means": Traits(

@@ -5,4 +5,4 @@ from typing import Any, Literal, TypeAlias
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-Estimand: TypeAlias = Literal["refit", "fold_models", "procedure"]
+Estimand: TypeAlias = Literal["refit", "fold_models", "procedure", "fixed_model", "seed_average"]

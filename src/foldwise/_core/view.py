@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 
@@ -88,7 +89,13 @@ class View:
 
     @cached_property
     def has_rows(self) -> bool:
-        return all(part.losses is not None or part.sample is not None for part in self.parts)
+        trainings = (training for part in self.parts for training in part.trainings)
+        return all(training.losses is not None or training.sample is not None for training in trainings)
+
+    @property
+    def has_seeds(self) -> bool:
+        """Whether a model is a mean over several trainings."""
+        return any(len(part.trainings) > 1 for part in self.parts)
 
     @property
     def has_units(self) -> bool:
@@ -115,7 +122,7 @@ class View:
         """The mean and the SD of the fold scores."""
         if (published := self.parts[0].published) is not None:
             return published
-        return float(self.scores.mean()), float(self.scores.std(ddof=1))
+        return float(self.scores.mean()), float(self.scores.std(ddof=1)) if len(self.scores) > 1 else 0.0
 
     @cached_property
     def mean(self) -> float:
@@ -170,6 +177,9 @@ class View:
 
 
 class ModelView(View):
+    def __new__(cls, run: Run, metric: Metric, model: str) -> "ModelView":
+        return super().__new__(SeedAverageView if run.evidence[model].seeds else cls)
+
     def __init__(self, run: Run, metric: Metric, model: str) -> None:
         super().__init__(run, metric)
         self.model, self.evidence = model, run.evidence[model]
@@ -179,13 +189,22 @@ class ModelView(View):
         return (self,)
 
     @property
+    def trainings(self) -> tuple["ModelView", ...]:
+        """A view for each seed. Whatever needs predictions takes them from these."""
+        return (self,)
+
+    @property
     def published(self) -> tuple[float, float] | None:
         """The mean and SD of a table that gave nothing else."""
         return self.evidence.moments.get(self.metric.name)
 
     @property
     def is_available(self) -> bool:
-        return self.metric.name in self.evidence.scores or self.published is not None or self.has_rows
+        return (
+            self.published is not None
+            or self.has_rows
+            or all(self.metric.name in training.evidence.scores for training in self.trainings)
+        )
 
     def require_evidence(self) -> None:
         if self.is_available:
@@ -308,6 +327,57 @@ class ModelView(View):
         """The most independent trials that `value` can rest on, for a metric that declares them."""
         assert self.sample is not None and self.metric.trials is not None
         return self.metric.trials(self.sample.take(slice(self.plan.n_cells // self.plan.n_repeats)), value)
+
+
+class SeedAverageView(ModelView):
+    """A model with several trainings. Each number is the mean of theirs, never that of their mean prediction."""
+
+    @cached_property
+    def trainings(self) -> tuple[ModelView, ...]:
+        runs = (replace(self.run, evidence={self.model: entry}) for entry in self.evidence.trainings)
+        return tuple(ModelView(run, self.metric, self.model) for run in runs)
+
+    def _mean_of(self, name: str) -> Any:
+        each = [getattr(training, name) for training in self.trainings]
+        if any(value is None for value in each):
+            return None
+        return each[0] + sum(np.subtract(value, each[0]) for value in each) / len(each)  # exact where all agree
+
+    @property
+    def published(self) -> tuple[float, float] | None:
+        moments = self._mean_of("published")
+        return None if moments is None else (float(moments[0]), float(moments[1]))
+
+    def require_evidence(self) -> None:
+        for training in self.trainings:
+            training.require_evidence()
+
+    @cached_property
+    def sample(self) -> None:
+        return None
+
+    @cached_property
+    def losses(self) -> Array | None:
+        return cast(Array | None, self._mean_of("losses"))
+
+    @cached_property
+    def holds_zero_one(self) -> bool:
+        return all(training.holds_zero_one for training in self.trainings)
+
+    @cached_property
+    def scores(self) -> Array:
+        return cast(Array, self._mean_of("scores"))
+
+    @cached_property
+    def values(self) -> Array:
+        return cast(Array, self._mean_of("values"))
+
+    @cached_property
+    def pooled(self) -> float:
+        return float(self._mean_of("pooled"))
+
+    def trials(self, value: float) -> float:
+        return float(np.mean([training.trials(value) for training in self.trainings]))
 
 
 class DifferenceView(View):

@@ -1,18 +1,20 @@
 """Choosing a method, and refusing one that a run cannot support."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from foldwise._core.errors import FoldwiseError, listing, unknown
-from foldwise._core.view import View
+from foldwise._core.types import Estimand
+from foldwise._core.view import ModelView, View
 from foldwise._inference.method import Method
 from foldwise._inference.methods import METHODS
 
 # Most trustworthy first, by measured coverage. `auto` takes the first that the run supports.
 _BY_TRUST = ("blocks", "thorough", "covariance", "conservative_z", "holdout", "inflated", "repeated_t", "corrected_t")
+_FOR_FIXED_MODELS = ("blocks", "test_set", "seed_t")
 
 
 def _missing_evidence(method: Method, view: View) -> str | None:
@@ -38,7 +40,10 @@ def refusal(method: Method, view: View) -> str | None:
     lacks_time = method.time == "needs" and not run.is_timed
     lacks_scores = method.evidence == "every score" and view.parts[0].published is not None
     if lacks_time or lacks_scores or not method.suits(run.plan):
-        return f"needs {method.design}, but this run has {run.describe()}. Use evaluate(..., {method.remedy})"
+        remedy = (
+            "method 'auto'" if run.plan.traits.fixed_models or not method.remedy else f"evaluate(..., {method.remedy})"
+        )
+        return f"needs {method.design}, but this run has {run.describe()}. Use {remedy}"
     if not method.groups and run.has_groups:
         return "cannot allow for groups. Use method 'auto'"
     return None
@@ -46,13 +51,21 @@ def refusal(method: Method, view: View) -> str | None:
 
 def _automatic(view: View) -> Method:
     traits = view.plan.traits
-    for name in (*_BY_TRUST, *(["naive_t"] if view.run.is_timed and view.plan.n_repeats == 1 else [])):
+    last_resort = ["naive_t"] if view.run.is_timed and view.plan.n_repeats == 1 else []
+    for name in _FOR_FIXED_MODELS if traits.fixed_models else (*_BY_TRUST, *last_resort):
         # Rows without folds are more likely to come from CV than from one test set.
         if refusal(METHODS[name], view) is None and not (name == "holdout" and traits.hides_folds):
             return METHODS[name]
     timed = ", in time order" if view.run.is_timed else ""
     fallback = f"No method suits {view.metric.name} on {view.run.describe()}{timed}. Evaluate with the default cv."
     raise FoldwiseError(traits.no_interval or fallback)
+
+
+def target_of(method: Method, models: Sequence[ModelView]) -> Estimand:
+    """Models that were trained elsewhere have no refit, whatever the method."""
+    if method.target != "fixed_model" and not models[0].plan.traits.fixed_models:
+        return method.target
+    return "seed_average" if any(model.has_seeds for model in models) else "fixed_model"
 
 
 def find_method(name: object) -> Method | None:
@@ -104,6 +117,9 @@ def undefined_folds(view: View) -> str | None:
     if not len(missing):
         return None
     where = listing((plan.name_split(int(split)) for split in missing[:4]), 3).replace(" and 1 more", " and others")
+    if plan.traits.fixed_models:
+        cause = "it holds one class only, or is too uniform" if view.has_rows else "a seed lacks its score"
+        return f"{view.name!r} has no {metric} on the test set: {cause}. Complete it, or use another metric."
     if not view.has_rows:
         return f"{view.name!r} has no {metric} for {where}, so it gets no interval or rank. Rerun those folds."
     cause = "holds one class only" if view.metric.needs == "score" else "is too small or too uniform for it"

@@ -13,6 +13,7 @@ from foldwise._core.run import Run
 from foldwise._core.view import View
 from foldwise._inference.choose import require_defined
 from foldwise._inference.method import Limits, Method, symmetric
+from foldwise._inference.seeds import seed_noise, with_seeds
 from foldwise._inference.shapes import shaped
 
 _ROUNDING = 1e-12  # a spread this small beside the values themselves is rounding error
@@ -39,7 +40,11 @@ def _computed(method: Method, view: View, run: Run, level: float, options: Mappi
     require_defined(method, view)
     squares = view.metric.root_of
     if squares is not None and not view.is_difference and (method.on_squares or method.evidence == "losses"):
-        return _root(method.compute(view.on(view.run, squares), level, **options), method.on_squares)
+        rooted = _root(method.compute(view.on(view.run, squares), level, **options), method.on_squares)
+        if not (view.has_seeds and method.on_squares and rooted.estimate):
+            return rooted
+        ratio = view.mean / rooted.estimate  # the mean of the trainings' roots lies under the root of their mean
+        return replace(rooted, estimate=view.mean, low=ratio * rooted.low, high=ratio * rooted.high)
     return method.compute(view, level, **options)
 
 
@@ -104,8 +109,12 @@ def estimate(method: Method, view: View, run: Run, level: float, options: Mappin
     limits = _computed(method, view, run, level, options)
     if not math.isfinite(limits.estimate + limits.se):
         raise FoldwiseError(f"The {view.metric.name} of {view.name!r} is too large to work with. Rescale it.")
-    if limits.se <= _ROUNDING * _magnitude(method, view):
+    rounding, noise = _ROUNDING * _magnitude(method, view), seed_noise(view, method.needs_rows)
+    seeds_suffice = noise is not None and not view.has_rows and math.sqrt(noise.variance) > rounding
+    if limits.se <= rounding and not seeds_suffice:
         limits = _without_spread(method, view, limits, level)
+    if noise is not None:
+        limits = with_seeds(view, limits, noise, level)
     if not view.is_difference:
         return _clipped(view, limits)
     return limits if limits.test else limits.tested_at(limits.estimate)

@@ -20,8 +20,11 @@ _MOST_GROWTH = 1e6  # beyond this, the estimate is on the margin
 
 def _growth(result: Comparison, threshold: float) -> float | None:
     """How many times the rows would shrink the interval around its estimate until it leaves `threshold`."""
-    limit = result.low if result.estimate > threshold else result.high
-    reach, gap = abs(limit - result.estimate), abs(threshold - result.estimate)
+    side = "low" if result.estimate > threshold else "high"
+    reach, gap = abs(getattr(result, side) - result.estimate), abs(threshold - result.estimate)
+    if "seeds_se" in result.details:  # more rows leave the seeds' part as it is
+        by_rows = abs(result.details.get(f"rows_{side}", result.estimate) - result.estimate)
+        reach, gap = by_rows, math.sqrt(max(0, gap**2 - reach**2 + by_rows**2))
     return (reach / gap) ** 2 if reach < gap * math.sqrt(_MOST_GROWTH) else None
 
 

@@ -9,9 +9,10 @@ from foldwise._core.run import Run, check_run
 from foldwise._core.view import ModelView, View
 from foldwise._inference.checks.design import doubts_about_run
 from foldwise._inference.checks.losses import doubts_about_view
-from foldwise._inference.choose import choose
+from foldwise._inference.choose import choose, target_of
 from foldwise._inference.estimate import estimate
 from foldwise._inference.method import Limits
+from foldwise._inference.seeds import doubts_about_seeds, limited_by
 from foldwise._results.base import defined
 from foldwise._results.interval import Interval
 
@@ -38,12 +39,13 @@ class CheckedRun:
             "standard_error": float(limits.se),
             "level": self.level,
             "method": method.id,
-            "target": method.target,
+            "target": target_of(method, view.parts),
             "heuristic": method.heuristic,
             "weighted": view.run.cell_weights is not None,
             "degrees_of_freedom": defined(limits.df),
             "details": {key: float(value) for key, value in limits.details.items()},
-            "diagnostics": distinct(self.doubts, limits.diagnostics, doubts_about_view(view)),
+            "limited_by": limited_by(limits, self.level),
+            "diagnostics": distinct(self.doubts, limits.diagnostics, doubts_about_seeds(view), doubts_about_view(view)),
             "_run": self.run,
             "_metric": view.metric,
             "_caveat": method.caveat,

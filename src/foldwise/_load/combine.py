@@ -37,16 +37,18 @@ def combine(*runs: Run) -> Run:
     evidence: dict[str, Any] = {}
     for run in runs:
         if run is not first and (reason := _other_rows(first, run) or _other_folds(first, run)):
-            raise FoldwiseError(
-                f"Cannot pair {first.models[0]!r} with {run.models[0]!r}: {reason}. "
-                "Evaluate the models in one call, or on the same rows with cv=list(run.splits())."
-            )
+            remedy = "Evaluate the models in one call, or on the same rows with cv=list(run.splits())."
+            if first.plan.traits.fixed_models:
+                remedy = "Score the models on the same test rows, in the same order."
+            raise FoldwiseError(f"Cannot pair {first.models[0]!r} with {run.models[0]!r}: {reason}. {remedy}")
         if twice := [model for model in run.models if model in evidence]:
             raise FoldwiseError(f"Two runs have a model called {listing(map(repr, twice))}. Give each its own name.")
         evidence |= run.evidence
     assumed = []
     if first.plan.blocks is None and len(runs) > 1:
         message = "Fold scores do not show their rows, so the runs are taken to have used the same folds in order."
+        if first.plan.traits.fixed_models:
+            message = "Scores do not show their rows, so the runs are taken to have used the same test set."
         assumed.append(Diagnostic("pairing-assumed", message))
     joined = replace(
         first,
@@ -89,7 +91,8 @@ def _differs(joined: Run, run: Run, own: Metric, shared: tuple[Metric, ...]) -> 
     if kept.scorer and own.scorer:
         texts = {repr(metric.scorer.function) for metric in (kept, own)}
         return len(texts) > 1 and all(text.startswith("make_scorer") for text in texts)
-    sample, stored = ModelView(joined, kept, run.models[0]).sample, ModelView(run, own, run.models[0]).losses
+    sample = ModelView(joined, kept, run.models[0]).trainings[0].sample
+    stored = ModelView(run, own, run.models[0]).trainings[0].losses
     if kept.row_loss is None or sample is None or stored is None:
         return False
     return not np.allclose(kept.row_loss(sample), stored, atol=0)
@@ -125,7 +128,7 @@ def _other_folds(a: Run, b: Run) -> str | None:
     if ours.fingerprint == theirs.fingerprint:
         return None
     # Row-level evidence does not depend on how the folds are numbered; stored fold scores do.
-    by_split = any(entry.scores for run in (a, b) for entry in run.evidence.values())
+    by_split = any(each.scores for run in (a, b) for entry in run.evidence.values() for each in entry.trainings)
     for draw in range(ours.n_draws):
         left, right = (plan.layout[draw] if by_split else plan.partition(draw) for plan in (ours, theirs))
         if not np.array_equal(left, right):

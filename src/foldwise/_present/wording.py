@@ -30,6 +30,16 @@ TARGETS: dict[Estimand, TargetWords] = {
         "the average over training sets of this size, not any one fit of {subject}",
         "the expected performance over training sets of this size, not that of any one fitted model",
     ),
+    "fixed_model": TargetWords(
+        "the model as trained",
+        "{subject} exactly as it was trained, scored on {fresh} like these",
+        "the performance of each model exactly as it was trained",
+    ),
+    "seed_average": TargetWords(
+        "the average over seeds",
+        "the average over trainings of {subject} with new seeds on the same training set, scored on {fresh} like these",
+        "the mean performance over trainings with different random seeds on the same training set",
+    ),
 }
 ADJUSTMENTS = {"bootstrap": "a multiplier bootstrap", "holm": "Holm's adjustment over all pairs"}
 
@@ -44,7 +54,10 @@ def unit_of(run: Run) -> str | None:
 def target_in_words(target: Estimand, run: Run, several: bool) -> str:
     """What an interval is about."""
     fresh = {"time": "later rows", "group": "rows of new groups"}.get(unit_of(run) or "", "new rows")
-    return TARGETS[target].printout.format(subject="each model" if several else "the model", fresh=fresh)
+    words = TARGETS[target].printout.format(subject="each model" if several else "the model", fresh=fresh)
+    if run.plan.traits.fixed_models and run.rows is None:
+        return words.replace("new rows like these", "these very test rows")
+    return f"{words}, on average over training seeds" if run.has_seeds and not run.plan.traits.fixed_models else words
 
 
 def how_good(count: int) -> str:

@@ -24,13 +24,17 @@ class IntervalEstimate(FoldwiseResult):
     low, high, level
         The limits of the interval, and its confidence level.
     method, target
-        The id of the method, and what the interval is about: "refit", "fold_models" or "procedure".
+        The id of the method, and what the interval is about: "refit", "fold_models" or "procedure", and on
+        a test set "fixed_model" or "seed_average".
     heuristic, weighted
         Whether the method is a heuristic, and whether the rows had weights.
     degrees_of_freedom
         Of Student's t, or None for a normal quantile.
     details
-        Numbers that are particular to the method.
+        Numbers that are particular to the method. With seeds: `seeds_se` and `seeds_df` for their noise, and
+        `rows_se`, `rows_low` and `rows_high` for these very trainings on new rows.
+    limited_by
+        With seeds, which to get more of for a shorter interval: "rows" or "seeds". Otherwise None.
     """
 
     metric: str
@@ -45,6 +49,7 @@ class IntervalEstimate(FoldwiseResult):
     weighted: bool
     degrees_of_freedom: float | None
     details: Mapping[str, float] = field(default_factory=dict, hash=False)
+    limited_by: Literal["rows", "seeds"] | None = None
     _run: Run = hidden()
     _metric: Metric = hidden()
     _caveat: str = hidden()

@@ -29,7 +29,7 @@ def _has(fact: str) -> Callable[[Run], bool]:
 
 
 def _has_folds_and(fact: str) -> Callable[[Run], bool]:
-    return lambda run: not run.plan.traits.hides_folds and _has(fact)(run)
+    return lambda run: not (run.plan.traits.hides_folds or run.plan.traits.fixed_models) and _has(fact)(run)
 
 
 def _is_one_series(run: Run) -> bool:

@@ -29,9 +29,8 @@ def _heavy_tail(view: View) -> str | None:
 
 
 def _certain_and_wrong(view: View) -> str | None:
-    sample = view.parts[0].sample
-    assert sample is not None
-    count = np.count_nonzero(probability_of_truth(sample) == 0)
+    samples = (training.sample for training in view.parts[0].trainings)
+    count = sum(np.count_nonzero(probability_of_truth(sample) == 0) for sample in samples if sample is not None)
     if not count:
         return None
     return (
@@ -45,7 +44,8 @@ def _placeholder(view: View) -> str | None:
         return None
     if view.parts[0].published is not None or view.scores.any():
         return None
-    return f"{view.name} has a {view.metric.name} of 0 in every fold. Check that it is no placeholder or leak."
+    where = "on the test set" if view.plan.traits.fixed_models else "in every fold"
+    return f"{view.name} has a {view.metric.name} of 0 {where}. Check that it is no placeholder or leak."
 
 
 def _tie(view: View) -> str | None:
@@ -70,7 +70,7 @@ def _near_identical(view: View) -> str | None:
 
 
 def _assumed_threshold(view: View) -> str | None:
-    part = view.parts[0]
+    part = view.parts[0].trainings[0]
     if "label" in part.evidence.responses or part.evidence.responses.get("probability", np.empty((0, 0))).ndim > 1:
         return None
     name = view.metric.name
@@ -90,16 +90,23 @@ VIEW_CHECKS: tuple[Check[View], ...] = (
         lambda view: (
             view.metric.name in ("log_loss", "binomial_deviance")
             and not view.is_difference
-            and view.parts[0].sample is not None
+            and view.parts[0].trainings[0].sample is not None
         ),
         _certain_and_wrong,
     ),
     Check("placeholder", "The scores are not all zero", lambda view: not view.is_difference, _placeholder),
-    Check("tie", "The two models differ from fold to fold", lambda view: view.is_difference, _tie),
+    Check(
+        "tie",
+        "The gap between the two models varies",
+        lambda view: view.is_difference and (view.has_rows or view.plan.n_splits > 1),
+        _tie,
+    ),
     Check(
         "near-identical",
         "The two models are not near twins",
-        lambda view: view.is_difference and view.has_units and not view.is_zero_one,
+        lambda view: (
+            view.is_difference and view.has_units and not view.is_zero_one and not view.plan.traits.fixed_models
+        ),
         _near_identical,
     ),
     Check(

@@ -4,6 +4,7 @@ from foldwise._inference.methods.bounds import BERNSTEIN, HOEFFDING
 from foldwise._inference.methods.conservative_z import CONSERVATIVE_Z
 from foldwise._inference.methods.covariance import COVARIANCE, INFLATED, THOROUGH
 from foldwise._inference.methods.five_by_two import FIVE_BY_TWO_F, FIVE_BY_TWO_T
+from foldwise._inference.methods.fixed_models import DELONG, SEED_T, TEST_SET
 from foldwise._inference.methods.fold_t import BAYESIAN_T, CORRECTED_T, NAIVE_T
 from foldwise._inference.methods.nested import NESTED
 from foldwise._inference.methods.repeated_t import REPEATED_T
@@ -23,6 +24,9 @@ METHODS = {
         NAIVE_T,
         WALD,
         HOLDOUT,
+        TEST_SET,
+        DELONG,
+        SEED_T,
         CONSERVATIVE_Z,
         NESTED,
         FIVE_BY_TWO_T,

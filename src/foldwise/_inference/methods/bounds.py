@@ -45,6 +45,8 @@ def stated_range(view: View, loss_range: Any) -> Range | None:
 def obstacle(view: View, limits: Range | None) -> str | None:
     """Why the proof does not reach this evidence, as a clause."""
     run, metric = view.run, view.metric
+    if view.has_seeds:
+        return "it does not count the noise of training seeds"
     if run.is_timed:
         return "it needs independent rows, and these are in time order"
     if run.has_groups:
@@ -136,7 +138,7 @@ def _bound(
     radius, se = radius_at(view, most - least, 1 - level), _largest_se(view, most - least)
     doubts = doubts_about_folds(view.plan)
     if mean - radius <= least and most <= mean + radius:
-        message = f"The bound on {view.name} is vacuous: it allows every value. It needs more rows in each fold."
+        message = f"The bound on {view.name} is vacuous: it allows every value. It needs more test rows."
         doubts += (Diagnostic("vacuous-bound", message),)
     bound = Limits(estimate=mean, se=se, low=mean - radius, high=mean + radius).noting(*doubts, half_width=radius)
     if view.is_difference:
@@ -150,10 +152,10 @@ HOEFFDING = Method(
     compute=partial(_bound, hoeffding_radius, _hoeffding_miss),
     target="fold_models",
     heuristic=False,
-    caveat="it holds at any sample size for independent rows and random folds, and is wide",
+    caveat="it holds at any sample size for independent rows that were held out at random, and is wide",
     source="Hoeffding (1963)",
     evidence="scores",
-    suits=lambda plan: plan.traits.random_splits,
+    suits=lambda plan: plan.traits.random_splits or plan.traits.fixed_models,
     design="known folds of independent rows",
     remedy="cv=fw.designs.kfold(5, stratify=False)",
     groups=False,

@@ -104,7 +104,7 @@ INFLATED = replace(
     id="inflated",
     basis="the variance between units, inflated by a fixed factor for the shared training data",
     compute=_inflated,
-    suits=lambda plan: plan.traits.tests_every_row or plan.traits.one_test_set,
+    suits=lambda plan: plan.traits.tests_every_row or (plan.traits.one_test_set and not plan.traits.fixed_models),
     design="one run of K-fold CV",
     remedy="cv=10",
 )

@@ -37,6 +37,10 @@ class Candidates:
         return all(view.has_rows for view in self.views)
 
     @property
+    def has_seeds(self) -> bool:
+        return any(view.has_seeds for view in self.views)
+
+    @property
     def is_unpaired(self) -> bool:
         return any(view.published is not None for view in self.views)
 
@@ -131,7 +135,7 @@ def _doubts(twins: Mapping[str, tuple[str, ...]], reasons: Mapping[str, str], ha
     if merged := [f"{twin!r} = {model!r}" for model, copies in twins.items() for twin in copies]:
         message = (
             f"Merged {counted(len(merged), 'duplicate')}, with the same score as another candidate on every "
-            f"{'row' if has_rows else 'fold'}: {listing(merged, 3)}. Each shares the verdict of its twin."
+            f"{'row' if has_rows else 'split'}: {listing(merged, 3)}. Each shares the verdict of its twin."
         )
         doubts.append(Diagnostic("duplicate-candidates", message))
     return doubts

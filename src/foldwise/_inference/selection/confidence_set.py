@@ -86,7 +86,7 @@ def _by_holm(checked: CheckedRun, candidates: Candidates, options: Mapping[str, 
     first, second = np.triu_indices(count, 1)
     p_values = (
         _corrected_t(candidates)[first, second]
-        if candidates.method.id == "corrected_t"
+        if candidates.method.id == "corrected_t" and (candidates.is_unpaired or not candidates.has_seeds)
         else np.full(len(first), np.nan)
     )
     for pair in np.flatnonzero(np.isnan(p_values)):
@@ -100,7 +100,8 @@ def _by_holm(checked: CheckedRun, candidates: Candidates, options: Mapping[str, 
 
 
 def uses_bootstrap(candidates: Candidates) -> bool:
-    return candidates.method.id in QUADRATIC_METHODS
+    """A few seeds give each pair heavy tails of its own, which the normal multipliers lack."""
+    return candidates.method.id in QUADRATIC_METHODS and not candidates.has_seeds
 
 
 def p_values_of_best(

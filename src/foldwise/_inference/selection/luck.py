@@ -5,6 +5,7 @@ import numpy as np
 from foldwise._core.inputs import encode
 from foldwise._core.run import Run
 from foldwise._core.types import Array
+from foldwise._inference.seeds import seed_noise
 from foldwise._inference.selection.candidates import Candidates
 from foldwise._inference.tuning import TIME_BLOCKS
 
@@ -40,6 +41,16 @@ def _totals(candidates: Candidates) -> tuple[Array, Array]:
     return sizes[used][order], totals
 
 
+def _seeds_luck(candidates: Candidates, draws: int, rng: np.random.Generator) -> Array:
+    """What other seeds would add to each loss. As with units, the ones left out move by as much the other way."""
+    if not candidates.has_seeds:
+        return np.zeros((draws, len(candidates.views)))
+    noises = (seed_noise(view, by_row=True) for view in candidates.views)
+    return rng.normal(
+        0, np.sqrt([noise.beyond_rows if noise else 0 for noise in noises]), (draws, len(candidates.views))
+    )
+
+
 def winners_luck(candidates: Candidates, rng: np.random.Generator) -> float | None:
     """By how much the winner's score flatters it: pick a winner on resampled units, and score it on the rest.
 
@@ -59,8 +70,10 @@ def winners_luck(candidates: Candidates, rng: np.random.Generator) -> float | No
         counts = np.empty((min(batch, draws - start), count))
         for drawn in counts:
             drawn[:] = np.bincount(rng.integers(count, size=count), minlength=count)
-        for drawn, pick in zip(counts, (counts @ totals.T).argmin(axis=1), strict=True):
+        by_seeds = _seeds_luck(candidates, len(counts), rng)
+        picks = (counts @ totals.T + (counts @ sizes)[:, None] * by_seeds).argmin(axis=1)
+        for drawn, pick, luck in zip(counts, picks, by_seeds, strict=True):
             left_out = (drawn == 0).astype(float)
             if weight := left_out @ sizes:
-                regrets.append(left_out @ totals[pick] / weight)
+                regrets.append(left_out @ totals[pick] / weight - luck[pick] + luck[candidates.winner])
     return max(0.0, float(np.mean(regrets))) if regrets else 0.0

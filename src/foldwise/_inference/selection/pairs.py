@@ -16,7 +16,7 @@ from foldwise._inference.selection.candidates import ROUNDING, Candidates
 from foldwise._inference.shapes import shaped
 from foldwise._inference.tuning import BLOCK_INFLATION, DIFFERENCE_INFLATION, ZERO_ONE_INFLATION
 
-QUADRATIC_METHODS = ("covariance", "inflated", "blocks", "holdout")
+QUADRATIC_METHODS = ("covariance", "inflated", "blocks", "holdout", "test_set")
 _CANCELLED = 1e-12  # a difference this small beside its terms has lost its digits
 
 

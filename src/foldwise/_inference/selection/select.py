@@ -9,7 +9,7 @@ import numpy as np
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.inputs import check_seed
 from foldwise._core.run import Run
-from foldwise._inference.choose import options_of
+from foldwise._inference.choose import options_of, target_of
 from foldwise._inference.estimate import NoSpreadError
 from foldwise._inference.interval import CheckedRun
 from foldwise._inference.selection.candidates import Candidates, rankable_candidates
@@ -61,7 +61,7 @@ def _what_is_lost(candidates: Candidates) -> list[Diagnostic]:
     if candidates.has_rows:
         return []
     message = (
-        "With fold scores alone, the winner's luck cannot be removed, so its score is too good, and fewer "
+        "With scores alone, the winner's luck cannot be removed, so its score is too good, and fewer "
         "candidates can be ruled out. Save each row's prediction, or evaluate the search with a built-in metric."
     )
     unpaired = "A mean and SD cannot be paired, so each pair is given the largest variance possible. Give fold scores."
@@ -169,7 +169,7 @@ def select(
         level=checked.level,
         method=candidates.method.id,
         adjustment="bootstrap" if uses_bootstrap(candidates) else "holm",
-        target=candidates.method.target,
+        target=target_of(candidates.method, candidates.views),
         heuristic=candidates.method.heuristic or uses_bootstrap(candidates),
         candidates=tuple(ranked),
         not_ranked=candidates.left_out,

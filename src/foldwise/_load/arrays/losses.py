@@ -12,6 +12,7 @@ from foldwise._core.provenance import provenance
 from foldwise._core.rows import check_rows
 from foldwise._core.run import Evidence, Run
 from foldwise._load.arrays.cells import Labels, arrange
+from foldwise._load.arrays.seeds import by_training, gather_seeds
 from foldwise._load.arrays.values import stated_metric
 
 
@@ -39,7 +40,8 @@ def from_losses(
     Parameters
     ----------
     losses : array-like or dict
-        For "rmse" give squared errors, and for "accuracy" 1 where the row was right.
+        For "rmse" give squared errors, and for "accuracy" 1 where the row was right. Several trainings of a
+        model on the same folds are `{model: {seed: losses}}`.
     fold, repeat : array-like, optional
         The labels of the fold and of the repeat that tested the row.
     row : array-like, optional
@@ -69,6 +71,7 @@ def from_losses(
     >>> fw.interval(fw.from_losses([1.0, 4.0, 2.0, 5.0], fold=[1, 1, 2, 2])).estimate
     3.0
     """
+    losses, seeds = by_training(losses, "losses")
     named = by_model(losses, "losses")
     count = len(vector(next(iter(named.values())), "losses"))
     values = {name: numbers(entry, f"losses of {name!r}", count) for name, entry in named.items()}
@@ -84,7 +87,7 @@ def from_losses(
         Labels(fold=fold, repeat=repeat, row=row, inner_fold=inner_fold, half=half, cutoff=cutoff, n_rows=n_rows),
     )
     stored_as = (found.root_of or found).name
-    return Run(
+    run = Run(
         plan=cells.plan,
         rows=cells.rows,
         metrics=(found,),
@@ -92,3 +95,4 @@ def from_losses(
         diagnostics=distinct(diagnostics, cells.diagnostics),
         provenance=provenance("from_losses"),
     )
+    return gather_seeds(run, seeds)

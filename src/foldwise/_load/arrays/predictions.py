@@ -19,6 +19,7 @@ from foldwise._core.targets.numbers import Numbers
 from foldwise._core.types import Array
 from foldwise._core.view import with_metrics_checked
 from foldwise._load.arrays.cells import Labels, arrange
+from foldwise._load.arrays.seeds import by_training, gather_seeds
 
 _MOST_GUESSED_CLASSES = 20
 
@@ -48,7 +49,7 @@ def from_predictions(
         Numbers or class labels, one for each prediction.
     predictions : array-like, dict or data frame
         Numbers, class labels, the positive class's probability or decision score, or a matrix with a column per
-        class.
+        class. Several trainings of a model on the same folds are `{model: {seed: values}}`.
     fold, repeat, row, groups, time, series, cutoff, sample_weight, n_rows : optional
         As in `from_losses`.
     metric : str, Metric, callable or list, optional
@@ -70,11 +71,12 @@ def from_predictions(
     0.125
     """
     truth = vector(y, "y")
+    predictions, seeds = by_training(predictions, "predictions")
     metrics = () if metric is None else resolve_all(metric)
     lines = check_rows(len(truth), groups=groups, time=time, series=series, sample_weight=sample_weight)
     lines, responses = responses_of(truth, _columns(predictions, classes, truth), lines, metrics, classes, pos_label)
     labels = Labels(fold=fold, repeat=repeat, row=row, cutoff=cutoff, n_rows=n_rows)
-    return run_of_responses(lines, labels, responses, metrics)
+    return gather_seeds(run_of_responses(lines, labels, responses, metrics), seeds)
 
 
 def responses_of(

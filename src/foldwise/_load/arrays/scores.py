@@ -10,6 +10,8 @@ from foldwise._core.plan import Plan
 from foldwise._core.provenance import provenance
 from foldwise._core.run import Evidence, Run
 from foldwise._core.types import Array
+from foldwise._load.arrays.fixed_models import plan_of_test_set
+from foldwise._load.arrays.seeds import by_training, gather_seeds
 from foldwise._load.arrays.values import stated_metric
 
 
@@ -28,7 +30,8 @@ def from_scores(
     Parameters
     ----------
     scores : array-like or dict
-        One model's scores, or several by name. They lie repeat by repeat.
+        One model's scores, or several by name. They lie repeat by repeat. Several trainings of a
+        model on the same folds are `{model: {seed: scores}}`. One number per seed is its score on one test set.
     metric : str or Metric
         What the scores are.
     folds : int, optional
@@ -52,16 +55,23 @@ def from_scores(
     >>> round(fw.summarize(fw.from_scores([8, 10, 9, 13, 10]))["model"].naive_se, 3)
     0.837
     """
-    values = {name: numbers(entry, f"scores of {name!r}") for name, entry in by_model(scores, "scores").items()}
+    scores, seeds = by_training(scores, "scores")
+    named = {
+        name: [entry] if seeds and np.isscalar(entry) else entry for name, entry in by_model(scores, "scores").items()
+    }
+    values = {name: numbers(entry, f"scores of {name!r}") for name, entry in named.items()}
     counts = {name: len(array) for name, array in values.items()}
     if len(set(counts.values())) > 1:
         raise FoldwiseError(
             f"The models have different numbers of scores ({listing(f'{n!r}: {c}' for n, c in counts.items())}). "
             "Give every model one score for each of the same folds."
         )
-    plan = plan_of_scores(max(counts.values()), folds, repeats, test_sizes, test_fraction)
+    if seeds and (max(counts.values()), folds, repeats) == (1, None, 1):
+        plan = plan_of_test_set()
+    else:
+        plan = plan_of_scores(max(counts.values()), folds, repeats, test_sizes, test_fraction)
     found, values, diagnostics = stated_metric(metric, values, higher_is_better)
-    return Run(
+    run = Run(
         plan=plan,
         rows=None,
         metrics=(found,),
@@ -69,6 +79,7 @@ def from_scores(
         diagnostics=diagnostics,
         provenance=provenance("from_scores"),
     )
+    return gather_seeds(run, seeds)
 
 
 def plan_of_scores(

@@ -61,5 +61,7 @@ def check_consistent(run: Run) -> Run:
     if run.rows is not None:
         _check_rows(run.rows)
     for evidence in run.evidence.values():
-        _check_evidence(evidence, run.plan, len(run.target.classes))
+        for training in evidence.trainings:
+            _require(not training.seeds, "seeds")
+            _check_evidence(training, run.plan, len(run.target.classes))
     return run

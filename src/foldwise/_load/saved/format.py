@@ -168,12 +168,16 @@ def _evidence_entry(evidence: Evidence) -> Entry:
         "losses": dict(evidence.losses),
         "scores": dict(evidence.scores),
         "moments": dict(evidence.moments),
+        "seeds": {seed: _evidence_entry(training) for seed, training in evidence.seeds.items()},
     }
 
 
 def _evidence_of(entry: Entry) -> Evidence:
     moments = {name: (mean, sd) for name, (mean, sd) in entry["moments"].items()}
-    return Evidence(responses=entry["responses"], losses=entry["losses"], scores=entry["scores"], moments=moments)
+    seeds = {seed: _evidence_of(training) for seed, training in entry.get("seeds", {}).items()}
+    return Evidence(
+        responses=entry["responses"], losses=entry["losses"], scores=entry["scores"], moments=moments, seeds=seeds
+    )
 
 
 def _records_in(provenance: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
