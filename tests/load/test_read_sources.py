@@ -16,7 +16,6 @@ from reading import EXPORTS, fold_scores, grid, out_of_fold, read_text, scored
 from support import close, codes, refused, regression, run_command
 
 import foldwise as fw
-from foldwise._load.reader.sources import text as text_source
 
 TABLE = scored(grid(model=["Naïve Bayes", "tree"], fold=[1, 2, 3]), "accuracy")
 CSV = TABLE.to_csv(index=False, lineterminator="\n")
@@ -102,23 +101,25 @@ def test_a_second_sheet_is_named():
     assert read_text(book, sheet="second").models == read_text(book, sheet=2).models == ("tree",)
 
 
+@pytest.mark.parametrize("corner", [(1, 1), (3, 2)])
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("shown_as", "scale"), [("0.00%", 1), ("0.0 %", 1), ('0.00"%"', 100), ("General", 100)])
+def test_a_cell_shown_as_a_percentage_holds_a_fraction(corner, transposed, shown_as, scale):
+    errors = [0.004, 0.006, 0.009]
+    rows = [["Fold", "Error rate (%)"], *([f"Fold {at}", scale * error] for at, error in enumerate(errors, 1))]
+    rows[0][0] = "Metric" if transposed else "Fold"
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for down, row in enumerate(zip(*rows, strict=True) if transposed else rows):
+        for across, value in enumerate(row):
+            cell = book.active.cell(corner[0] + down, corner[1] + across, value)
+            cell.number_format = shown_as if down and across else "General"
+    book.save(stream)
+    assert fold_scores(read_text(stream.getvalue())) == {("error_rate", "model"): close(errors)}
+
+
 def test_a_workbook_keeps_every_digit():
     book = workbook(results=[["fold", "mse"], [1, 1.23456789e-11], [2, 2e-11]])
     assert fold_scores(read_text(book)) == {("mse", "model"): [1.23456789e-11, 2e-11]}
-
-
-@pytest.mark.parametrize("form", ["clean", "decimal commas", "cp1252", "title", "late text"])
-def test_a_long_file_reads_as_a_short_one(monkeypatch, form):
-    table = out_of_fold(600).assign(model="Naïve").drop(columns="old")
-    expected = {key: close(scores) for key, scores in fold_scores(read_text(table)).items()}
-    monkeypatch.setattr(text_source, "HEAD_BYTES", 10_000)
-    text = table.to_csv(index=False, **({"sep": ";", "decimal": ","} if form == "decimal commas" else {}))
-    if form == "late text":
-        with refused("row 602, column 'new': 'oops'"):
-            read_text(text + "9,1,1,oops,Naïve\n")
-    else:
-        content = text.encode("cp1252") if form == "cp1252" else "Results\n\n" * (form == "title") + text
-        assert fold_scores(read_text(content)) == expected
 
 
 def test_standard_input_needs_no_scikit_learn():
@@ -213,9 +214,9 @@ def zipped(**members):
     return stream.getvalue()
 
 
-def far_cell():
+def far_cell(place):
     book, stream = openpyxl.Workbook(), io.BytesIO()
-    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.active["A1"] = book.active[place] = 1
     book.save(stream)
     return stream.getvalue()
 
@@ -233,7 +234,9 @@ BROKEN = {
     "an archive, but no": zipped(readme="hello"),
     "two columns called 'auc'": "fold,auc,auc\n1,0.5,0.6\n2,0.6,0.7\n",
     "30,001 columns; the limit is 20,000": "a," * 30_000 + "a\n",
-    "cells up to a sheet's last one; the limit": far_cell(),
+    "cells up to a sheet's last one; the limit.*XFD1048576": far_cell("XFD1048576"),
+    "farthest of its 2 filled cells: AW1000000": far_cell("AW1000000"),
+    "nested too deeply; the limit is 5": "[" * 100_000 + "]" * 100_000,
 }
 
 

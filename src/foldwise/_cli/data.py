@@ -9,6 +9,7 @@ import polars as pl
 from cyclopts import Parameter
 
 from foldwise._cli.file_format import FileFormat
+from foldwise._cli.source import with_flags
 from foldwise._core.errors import FoldwiseError, listing
 from foldwise._load.reader import table as tidy
 from foldwise._load.reader.data_table import index_columns, open_data_table, refuse_infinite, typed_columns
@@ -69,9 +70,16 @@ class Data(FileFormat):
 
     def load(self, file: str | None, keep: tuple[str, ...] = (), **roles: str | None) -> TrainingTable:
         """`roles` name more columns with a job of their own. They are no features, except those in `keep`."""
+        try:
+            return self._load(file, keep, roles)
+        except FoldwiseError as error:
+            raise FoldwiseError(with_flags(str(error))) from error
+
+    def _load(self, file: str | None, keep: tuple[str, ...], roles: dict[str, str | None]) -> TrainingTable:
         if (file is None) == (self.example is None):
             raise FoldwiseError("Give either a table with --target, or --example diabetes.")
-        options = Options.of({entry.name: getattr(self, entry.name) for entry in fields(FileFormat)})
+        saved_as = {entry.name: getattr(self, entry.name) for entry in fields(FileFormat)}
+        options = Options.of(saved_as | {"groups": self.groups, "time": roles.get("time")}, roles.get("by"))
         table = _example(self.example or "") if file is None else open_data_table(file, options)
         target = self.target or ("target" if self.example else None)
         if target is None:
@@ -80,7 +88,7 @@ class Data(FileFormat):
         columns = {role: table.column(name) for role, name in named.items() if name is not None}
         left_out = {*map(table.column, self.drop or ()), *index_columns(table)}
         table = table.without(left_out - set(columns.values()))
-        table = typed_columns(table, set(map(table.column, self.categorical or ())), columns.get("groups"))
+        table = typed_columns(table, set(map(table.column, self.categorical or ())), columns.get("groups"), self.dates)
         table.check_classes(columns["target"])
         values = {role: table.filled(column) for role, column in columns.items()}
         used = left_out | {column for role, column in columns.items() if role not in keep}

@@ -23,7 +23,7 @@ def _column(does: str) -> Parameter:
     return Parameter(help=f"The column that {does}.", group="Columns")
 
 
-def _with_flags(message: str) -> str:
+def with_flags(message: str) -> str:
     """A remedy as it is typed here: repeats= becomes --repeats. A model called "time=5" stays."""
 
     def flag(option: re.Match[str]) -> str:
@@ -100,8 +100,8 @@ class Source(FileFormat):
         try:
             run, subgroups = self._read(files, Options.of(self._options() | {"metric": metric}, by))
         except FoldwiseError as error:
-            raise FoldwiseError(_with_flags(str(error))) from error
-        doubts = tuple(replace(doubt, message=_with_flags(doubt.message)) for doubt in run.diagnostics)
+            raise FoldwiseError(with_flags(str(error))) from error
+        doubts = tuple(replace(doubt, message=with_flags(doubt.message)) for doubt in run.diagnostics)
         return replace(run, diagnostics=doubts), subgroups
 
     def _read(self, files: Sequence[str], options: Options) -> tuple[Run, Any]:

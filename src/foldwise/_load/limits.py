@@ -6,9 +6,11 @@ MOST_COLUMNS = 20_000
 MOST_MODELS = 20_000
 MOST_FOLD_SCORES = 5_000_000
 MOST_SHEET_CELLS = 50_000_000
+MOST_SPARSE_CELLS = 2_000_000  # of a sheet in which under 1 cell in 20 is filled
 MOST_WORKBOOK_BYTES = 2**29
-MOST_PARQUET_CELLS = 2_000_000_000
+MOST_TABLE_CELLS = 2_000_000_000
 MOST_JSON_BYTES = 2**28
+MOST_NESTING = 5
 
 
 def check_limit(source: str, count: int, most: int, what: str, remedy: str) -> None:

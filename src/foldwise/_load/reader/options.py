@@ -9,8 +9,9 @@ from foldwise._core.inputs import check_count, check_fraction
 
 SCHEMES = ("kfold", "leave-one-out", "subsampling", "bootstrap", "forward", "repeat-means")
 _OTHER_SPELLINGS = {"k-fold": "kfold", "loo": "leave-one-out", "shuffle-split": "subsampling"}
+_DATE_ORDERS = ("day-first", "month-first", "year-first")
 _LISTS = ("model", "predictions", "values", "drop")
-_TEXTS = ("metric", "layout", "scheme", "encoding", "separator", "decimal")
+_TEXTS = ("metric", "layout", "scheme", "encoding", "separator", "decimal", "dates")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,13 +47,14 @@ class Options:
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
+    dates: str | None = None
     by: str | None = None  # a column of subgroups, for the command line; no option of `read`
 
     def __post_init__(self) -> None:
         for name in _TEXTS:
             if not isinstance(getattr(self, name), str | None):
                 raise FoldwiseError(f"{name} takes text; got {getattr(self, name)!r}.")
-        for name, choices in (("scheme", SCHEMES), ("decimal", (".", ","))):
+        for name, choices in (("scheme", SCHEMES), ("decimal", (".", ",")), ("dates", _DATE_ORDERS)):
             if getattr(self, name) not in (None, *choices):
                 raise unknown(name, getattr(self, name), choices)
         for name, least in (("folds", 1), ("repeats", 1), ("ddof", 0)):

@@ -60,6 +60,7 @@ def read(
     encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
+    dates: str | None = None,
 ) -> Run:
     """Make a run from fold scores, out-of-fold predictions or losses that were saved earlier.
 
@@ -113,6 +114,8 @@ def read(
         The sheet of a workbook, or the table of a Markdown file.
     encoding, separator, decimal : str
         How a text file is written, such as "cp1251", ";" and ",".
+    dates : str
+        "day-first", "month-first" or "year-first", where 01/02/2024 leaves it open.
 
     Returns
     -------

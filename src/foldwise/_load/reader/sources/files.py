@@ -11,7 +11,7 @@ import polars as pl
 
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.run import Run
-from foldwise._load.limits import MOST_PARQUET_CELLS, check_columns, check_limit
+from foldwise._load.limits import MOST_TABLE_CELLS, check_columns, check_limit
 from foldwise._load.reader.options import Options
 from foldwise._load.reader.sources.objects import table_of_object
 from foldwise._load.reader.sources.text import table_of_text
@@ -48,7 +48,7 @@ def _parquet(stream: IO[bytes], name: str, options: Options) -> SourceTable:
         scan = pl.scan_parquet(stream)
         columns = len(scan.collect_schema())
         check_columns(name, columns)
-        check_limit(name, columns * scan.select(pl.len()).collect().item(), MOST_PARQUET_CELLS, "cells", "Split it.")
+        check_limit(name, columns * scan.select(pl.len()).collect().item(), MOST_TABLE_CELLS, "cells", "Split it.")
         frame = scan.with_columns(pl.col(pl.String).cast(pl.Categorical)).collect(engine="streaming")
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise FoldwiseError(f"{name} is not a whole Parquet file ({error}). Copy it again, or save it anew.") from error

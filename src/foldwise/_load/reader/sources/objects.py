@@ -9,15 +9,13 @@ import numpy as np
 import polars as pl
 
 from foldwise._core.errors import FoldwiseError
-from foldwise._load.limits import check_columns
+from foldwise._load.limits import MOST_NESTING, check_columns
 from foldwise._load.reader.options import Options
 from foldwise._load.reader.sources.heading import Heading
 from foldwise._load.reader.sources.tidy import tidy
 from foldwise._load.reader.table import SourceTable
 
 Columns = list[tuple[str, Any]]  # by name, which is "" for an index
-
-_MOST_NESTING = 4
 
 
 def _is_sequence(value: object) -> bool:
@@ -114,21 +112,22 @@ def _is_table(value: Any) -> bool:
 
 
 def _columns(content: Any, depth: int) -> Columns:
-    if depth < _MOST_NESTING:
-        if hasattr(content, "iloc"):
-            return _of_pandas(content)
-        if isinstance(content, Mapping):
-            return _of_mapping(content, depth + 1)
-        if (frame := nw.from_native(content, pass_through=True)) is not content:
-            whole = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-            return [(cells.name, cells) for cells in whole.to_polars().get_columns()]
-        if _is_sequence(content):
-            if all(isinstance(entry, Mapping) for entry in content):
-                return _of_records(content)
-            if all(isinstance(entry, Real | None) for entry in content):
-                return [("score", content)]
-            if all(_is_sequence(entry) and len(entry) == len(content[0]) for entry in content):
-                return [("", column) for column in zip(*content, strict=True)]
+    if depth >= MOST_NESTING:
+        raise FoldwiseError(f"The results are nested too deeply; the limit is {MOST_NESTING} levels. Flatten them.")
+    if hasattr(content, "iloc"):
+        return _of_pandas(content)
+    if isinstance(content, Mapping):
+        return _of_mapping(content, depth + 1)
+    if (frame := nw.from_native(content, pass_through=True)) is not content:
+        whole = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+        return [(cells.name, cells) for cells in whole.to_polars().get_columns()]
+    if _is_sequence(content):
+        if all(isinstance(entry, Mapping) for entry in content):
+            return _of_records(content)
+        if all(isinstance(entry, Real | None) for entry in content):
+            return [("score", content)]
+        if all(_is_sequence(entry) and len(entry) == len(content[0]) for entry in content):
+            return [("", column) for column in zip(*content, strict=True)]
     raise FoldwiseError(
         f"Cannot read this {type(content).__name__}. Give a path, a data frame, a fitted search, "
         "a list of records or a dict of columns."

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +15,10 @@ from foldwise._core.errors import FoldwiseError, listing, unknown
 from foldwise._core.types import Array
 from foldwise._load.limits import check_columns
 from foldwise._load.reader.options import Options
+from foldwise._load.reader.sources.dates import in_time, looks_like_dates
 from foldwise._load.reader.sources.heading import Heading
-from foldwise._load.reader.table import SourceTable, blanked, is_missing, reads_as_number
+from foldwise._load.reader.sources.numbers import has_decimal_commas, plain_numbers, stated_ids, with_numbers
+from foldwise._load.reader.table import SourceTable, blanked, key, reads_as_number
 
 _NO_NAME = re.compile(r"(unnamed: \d+(_level_\d+)?|\.\.\.\d+|__index_level_\d+__)?", re.IGNORECASE)
 _MEAN = r"mean|average|avg|moyenne|media|média|mittelwert|mittel"
@@ -23,7 +26,6 @@ _SPREAD = r"std|sd|stdev|stddev|std\.? ?dev|standard deviation|total|sum"
 _OTHER = r"median|min|max|minimum|maximum|se|sem|standard error|var|variance|overall|all|pooled|oof|count|\d\d%"
 _SUMMARY_ROW = rf"(?i)^(cv |fold |grand )?({_MEAN}|{_SPREAD}|{_OTHER})\b"
 _FOLD_LABEL = r"(?i)^((fold|split|cv|run|rep|resample|iteration|trial|window)\D{0,5})?\d+(\.0)?(\D{1,8}\d+)?$"
-_GROUPED = {",": r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$", ".": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"}
 
 
 def _named(frame: pl.DataFrame, heading: Heading, lines: Array, source: str) -> SourceTable:
@@ -48,14 +50,7 @@ def _cleaned(cells: pl.Series) -> pl.Series:
     return blanked(cells, cells.is_in(["", "NA"]))
 
 
-def _plain_numbers(cells: pl.Series) -> pl.Series | None:
-    for kind in (pl.Int64, pl.Float64):
-        if (numbers := cells.cast(kind, strict=False)).null_count() == cells.null_count():
-            return numbers
-    return None
-
-
-def _prepared(cells: pl.Series) -> pl.Series:
+def _prepared(cells: pl.Series, keep_text: bool) -> pl.Series:
     """Numbers that are written plainly, and clean text. A long column of clean labels stays compact."""
     if isinstance(cells.dtype, pl.Categorical | pl.Enum):
         labels = cells.unique().drop_nulls().cast(pl.String)
@@ -63,8 +58,10 @@ def _prepared(cells: pl.Series) -> pl.Series:
         if len(cells) > 100_000 and _cleaned(labels).equals(labels) and not odd.any():
             return cells
         cells = cells.cast(pl.String)
+    if isinstance(cells.dtype, pl.Decimal) and not cells.dtype.scale:  # as databases hold long ids
+        cells = cells.cast(pl.String)
     if cells.dtype == pl.String:
-        numbers = _plain_numbers(cells)
+        numbers = None if keep_text else plain_numbers(cells)
         return _cleaned(cells) if numbers is None else numbers
     if cells.dtype in (pl.Null, pl.Decimal, pl.Float32):
         return cells.cast(pl.Float64)
@@ -128,70 +125,36 @@ def _ends_in_footnote(table: SourceTable) -> bool:
     return bool(fuller) and bool(table.lines[-1] - table.lines[-1 - fuller[0]] > fuller[0])
 
 
-def _decimal_mark(frame: pl.DataFrame, written: dict[str, pl.Series]) -> str | None:
-    """The mark that the table shows beyond doubt; 1,234 shows none."""
-    for mark, other in (",.", ".,"):
-        for cells in written.values():
-            if (cells.str.contains(rf"[{mark}]\d*([eE][-+]?\d+)?$") & ~cells.str.contains(_GROUPED[mark])).any():
-                return mark
-            if cells.str.contains(rf"[{other}]\d{{3}}[{other}]").any():
-                return mark
-    floats = (cells for cells in frame.get_columns() if cells.dtype.is_float())
-    return "." if any(((cells % 1 > 0) & cells.is_finite()).any() for cells in floats) else None
-
-
-def _written_numbers(cells: pl.Series) -> pl.Series | None:
-    """The cells of a column of numbers, less any % sign; None for a column of text."""
-    text = blanked(cells, is_missing(cells)).str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
-    if text.drop_nulls().str.ends_with("%").all():
-        text = text.str.strip_suffix("%").str.strip_chars()
-    text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")  # as accountants write a minus
-    text = text.str.replace_all(r"(\d)[ '](\d{3})\b", "${1}${2}")
-    return text if _plain_numbers(text.str.replace_all("[.,]", "")) is not None else None
-
-
-def _parsed(text: pl.Series, mark: str | None) -> pl.Series | None:
-    if mark is not None:
-        other = "." if mark == "," else ","
-        if (text.str.contains(_GROUPED[other]) | ~text.str.contains(other, literal=True)).all():
-            text = text.str.replace_all(other, "", literal=True)
-        text = text.str.replace(mark, ".", literal=True)
-    return _plain_numbers(text)
-
-
-def _with_numbers(table: SourceTable, decimal: str | None) -> SourceTable:
-    texts = [cells for cells in table.frame.get_columns() if cells.dtype == pl.String]
-    written = {cells.name: text for cells in texts if (text := _written_numbers(cells)) is not None}
-    mark = decimal or _decimal_mark(table.frame, written)
-    columns = {cells.name: cells for cells in table.frame.get_columns()}
-    for name, text in written.items():
-        if (numbers := _parsed(text, mark)) is not None:
-            if columns[name].str.ends_with("%").any():  # the header's % sign is then spent too
-                plain = re.sub(r"\s*[(\[]?(in )?%[)\]]?", "", name)
-                numbers = (numbers / 100).alias(plain if plain and plain not in columns else name)
-            columns[name] = numbers
-    cleared = (cells.fill_nan(None) if cells.dtype.is_float() else cells for cells in columns.values())
-    return replace(table, frame=pl.DataFrame(list(cleared)))
-
-
 def tidy(frame: pl.DataFrame, heading: Heading, lines: Array, source: str, options: Options) -> SourceTable:
     """`frame` holds the cells below `heading`, as text or with the types that their format gave them."""
     check_columns(source, frame.width)
     table = _named(frame, heading, lines, source)
     if table.height:
         # Where commas mark decimals, 1.234 may mean a thousand, so no number is taken as plain.
-        commas = options.decimal == "," or _has_decimal_commas(table.frame.head(1000))
+        commas = options.decimal == "," or has_decimal_commas(table.frame.head(1000))
         columns = table.frame.get_columns()
-        prepared = [_cleaned(cells) if commas and cells.dtype == pl.String else _prepared(cells) for cells in columns]
+        waiting = {name for name in table.columns if commas or key(name) in stated_ids(options)}
+        prepared = [_prepared(cells, cells.name in waiting) for cells in columns]
         table = _without_asides(replace(table, frame=pl.DataFrame(prepared)))
     if not table.height:
         raise FoldwiseError(f"{source} has no rows below its header. Check the step that wrote it.")
-    return _with_numbers(table, options.decimal)
+    return _with_dates(with_numbers(table, options), options)
 
 
-def _has_decimal_commas(top: pl.DataFrame) -> bool:
-    texts = [cells for cells in top.get_columns() if cells.dtype == pl.String]
-    return bool(texts) and bool(pl.concat(texts).str.contains(r"^[-+]?[\d.]*\d,\d+%?$").any())
+def _with_dates(table: SourceTable, options: Options) -> SourceTable:
+    """Days such as 31/01/2024 would not sort as text. Only the column of `time` must be read."""
+    for column, name in table.keys.items():
+        if isinstance(options.time, str) and name == key(options.time):
+            table = in_time(table, column, options.dates)
+        elif name not in stated_ids(options) and _ends_in_year(table[column]):
+            with suppress(FoldwiseError):
+                table = in_time(table, column, options.dates)
+    return table
+
+
+def _ends_in_year(cells: pl.Series) -> bool:
+    is_text = cells.dtype in (pl.String, pl.Categorical)
+    return is_text and re.search(r"\D(19|20)\d\d\b", str(cells[0])) is not None and looks_like_dates(cells)
 
 
 def choose_sheet(
@@ -212,10 +175,8 @@ def choose_sheet(
             errors.append(error)
     if not tables:
         raise errors[0] if errors else FoldwiseError(f"{source} holds no table. Check the step that wrote it.")
-    with_numbers = [
-        at for at, table in tables.items() if table.height > 1 and any(map(table.holds_numbers, table.columns))
-    ]
-    first, *others = with_numbers or list(tables)[:1]
+    numeric = [at for at, table in tables.items() if table.height > 1 and any(map(table.holds_numbers, table.columns))]
+    first, *others = numeric or list(tables)[:1]
     if not others:
         return tables[first]
     message = (

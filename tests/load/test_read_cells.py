@@ -1,0 +1,190 @@
+"""From a source's cells to a table: rows at every size, encodings, identifiers and dates."""
+
+import io
+import json
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from support import refused, run_command
+
+import foldwise as fw
+from foldwise._load.reader.options import Options
+from foldwise._load.reader.sources import text as text_source
+from foldwise._load.reader.sources.files import open_file
+
+ROWS = [(str(at % 7 + 1), f"{at}.25", "Naïve") for at in range(1000)]
+CSV = "id,loss,model\n" + "".join(f"{','.join(row)}\n" for row in ROWS)
+EUROPEAN = CSV.replace(",", ";").replace(".", ",")
+
+
+def table_of(content, **options):
+    content = content.encode() if isinstance(content, str) else content
+    return open_file(io.BytesIO(content), Options.of(options))
+
+
+@pytest.fixture(params=["short", "long"])
+def _at_any_size(request, monkeypatch):
+    if request.param == "long":
+        monkeypatch.setattr(text_source, "HEAD_BYTES", 8_004)
+
+
+@pytest.mark.usefixtures("_at_any_size")
+@pytest.mark.parametrize(
+    ("content", "more"),
+    [
+        (CSV, []),
+        (CSV.encode("cp1252"), []),
+        (CSV.encode("utf-16"), []),
+        (CSV.encode("utf-8-sig"), []),
+        (CSV.replace("\n", "\r\n"), []),
+        (CSV.replace("\n", "\r"), []),
+        (CSV.replace(",", "   "), []),
+        (CSV.replace("Naïve", ' "Naïve" '), []),
+        ("x^2 study\n\n" + CSV + "\n# checked\n\nSource: our runs\n", []),
+        (CSV + "id,loss,model\n3,0.5,b,,\n", [(3, 0.5, "b")]),
+        (CSV + '3,NA,\n4,,"a\n""b"", c"\n', [(3, None, None), (4, None, 'a\n"b", c')]),
+        (EUROPEAN, []),
+        (EUROPEAN + "3;1.234;b\n", [(3, 1234, "b")]),
+    ],
+    ids=range(13),
+)
+def test_a_file_reads_alike_at_any_size(content, more):
+    table = table_of(content)
+    assert table.columns == ["id", "loss", "model"]
+    assert table.frame.rows() == [(int(at), float(loss), model) for at, loss, model in ROWS] + more
+
+
+@pytest.mark.usefixtures("_at_any_size")
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("3,4", "row 1002: 2 cell.* cut short"),
+        ("3,4\n3,4,b\n", "row 1002: 2 cell"),
+        ("3,4,b,5\n", "row 1002: 4 cell"),
+        ('3,4,"a\nb"\n3,4', "row 1004: 2 cell"),
+        ('3,4,"Naï', "row 1002: a quotation is left open"),
+    ],
+)
+def test_a_broken_row_is_refused_at_any_size(ending, message):
+    with refused(message):
+        table_of(CSV + ending)
+
+
+@pytest.mark.usefixtures("_at_any_size")
+def test_a_late_cell_is_judged_as_an_early_one():
+    assert table_of(CSV + "007,1,b\n")["id"].n_unique() == 8
+    with refused("row 1002, column 'loss': 'oops'"):
+        table_of(CSV + "7,oops,b\n").numbers("loss")
+
+
+def test_a_quotation_mark_within_a_cell_is_text():
+    assert table_of('disk,price\n5" floppy,1\n3" floppy,2\n8" x,3\n')["disk"][1] == '3" floppy'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["10°C", "°", "R²", "±1 µm", "Müller \N{EN DASH} €", "½"])
+def test_names_survive_their_encoding(name, encoding):
+    assert table_of(f"{name},fold\r\n0.5,1\r\n0.6,2\r\n".encode(encoding)).columns == [name, "fold"]
+
+
+def saved(frame, kind):
+    stream = io.BytesIO()
+    if kind == "xlsx":
+        frame.to_excel(stream, index=False)
+    elif kind == "json":
+        frame.to_json(stream, orient="records")
+    else:
+        getattr(frame, f"to_{kind}")(stream, index=False)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "json", "parquet"])
+@pytest.mark.parametrize(
+    "ids",
+    [[f"7310000000000000000{last}" for last in "123"], ["007", "008", "120"], ["07", "7", "8"]],
+    ids=["long", "padded", "padded or not"],
+)
+def test_identifiers_stay_text(ids, kind):
+    assert table_of(saved(pd.DataFrame({"who": ids, "loss": [0.5, 0.6, 0.7]}), kind)).labels("who") == ids
+
+
+def test_long_identifiers_stay_apart_where_they_are_saved_as_numbers():
+    ids = [10**22 + last for last in range(3)]
+    assert table_of(json.dumps({"who": ids})).labels("who") == list(map(str, ids))
+    parquet = saved(pd.DataFrame({"who": list(map(Decimal, ids))}), "parquet")
+    assert table_of(parquet).labels("who") == list(map(str, ids))
+
+
+def test_only_a_stated_identifier_keeps_its_decimals():
+    text = "who,month\n1.1,01\n1.10,02\n1.2,10\n"
+    assert table_of(text, groups="who").frame.rows() == [("1.1", 1), ("1.10", 2), ("1.2", 10)]
+    assert table_of(text)["who"].to_list() == [1.1, 1.1, 1.2]
+
+
+def days_of(*cells, **options):
+    return table_of(pl.DataFrame({"day": cells, "y": 0.5}).write_csv(), time="day", **options)["day"].to_list()
+
+
+DAYS = [date(2023, 12, 31), date(2024, 1, 2), date(2024, 2, 1)]
+SPELLINGS = "%Y-%m-%d|%Y/%m/%d|%d.%m.%Y|%d/%m/%Y|%m/%d/%Y|%d/%m/%y|%d %b %Y|%d-%b-%y|%B %d, %Y|%d%b%Y|%a, %d %B %Y"
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS.split("|"))
+def test_dates_that_can_mean_one_thing_are_read(spelling):
+    assert days_of(*(day.strftime(spelling) for day in DAYS)) == DAYS
+
+
+@pytest.mark.parametrize(
+    ("cells", "meant"),
+    [
+        (["01.01.2024", "01.02.2024"], [date(2024, 1, 1), date(2024, 2, 1)]),
+        (["1st Sept 2024", "2024-01-31"], [date(2024, 9, 1), date(2024, 1, 31)]),
+        (["2024-02", "Mar 2024"], [date(2024, 2, 1), date(2024, 3, 1)]),
+        (["1/13/2024 12:30 AM", "1/2/2024 1:05 PM"], [datetime(2024, 1, 13, 0, 30), datetime(2024, 1, 2, 13, 5)]),
+        (["2024-01-02T01:00:30-02:30", "2024-01-02"], [datetime(2024, 1, 2, 3, 30, 30), datetime(2024, 1, 2)]),
+        (["0930", "1015"], [930, 1015]),
+    ],
+)
+def test_months_and_times_of_day_are_read(cells, meant):
+    assert days_of(*cells) == meant
+
+
+def test_a_short_year_may_stand_first():
+    cells = [day.strftime("%y-%m-%d") for day in DAYS]
+    with refused("ambiguous.*year-first.*31 December 2023.*day-first.*23 December 2031"):
+        days_of(*cells)
+    assert days_of(*cells, dates="year-first") == DAYS
+
+
+def test_dates_of_both_orders_are_refused():
+    with refused("column 'day': '01/13/2024' is no date like the others"):
+        days_of("13/01/2024", "14/01/2024", "01/13/2024")
+
+
+@pytest.mark.parametrize("command", ["summarize", "evaluate"])
+def test_ambiguous_dates_name_the_flags_that_settle_them(tmp_path, capsys, command):
+    rng = np.random.default_rng(0)
+    days = pd.to_datetime([f"2024-{month}-{day}" for month in range(1, 11) for day in range(1, 11)])
+    table = pd.DataFrame({"fold": days.month, "y_true": rng.normal(size=100), "y_pred": rng.normal(size=100)})
+    table.assign(day=days).to_csv(tmp_path / "clean.csv", index=False)
+    table.assign(day=days.strftime("%d/%m/%Y")).to_csv(tmp_path / "local.csv", index=False)
+    flags = ["--time", "day", "--json", *["--target", "y_true", "--model", "linear"] * (command == "evaluate")]
+    status, _, err = run_command(capsys, command, tmp_path / "local.csv", *flags)
+    assert status == 2
+    assert "'02/01/2024' is ambiguous" in err
+    assert "--dates 'day-first' for 02 January 2024" in err
+    settled = run_command(capsys, command, tmp_path / "local.csv", *flags, "--dates", "day-first")[1]
+    assert (
+        json.loads(settled)["rows"]
+        == json.loads(run_command(capsys, command, tmp_path / "clean.csv", *flags)[1])["rows"]
+    )
+
+
+def test_windows_named_by_their_dates_lie_in_time_order():
+    cutoffs = ["15 Dec 2023", "1 Feb 2024", "20 Jan 2024"]
+    run = fw.read({"fold": cutoffs, "mse": [1.0, 3.0, 2.0]})
+    assert run.evidence["model"].scores["mse"].tolist() == [1, 2, 3]
