@@ -1,7 +1,7 @@
 """The table that a command fits models to, and the roles of its columns."""
 
 import warnings
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,8 +10,14 @@ from cyclopts import Parameter
 
 from foldwise._cli.file_format import FileFormat
 from foldwise._cli.source import with_flags
+from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.run import Run
+from foldwise._core.schema import Basis, Schema
+from foldwise._fit.telltales import telltale_columns
+from foldwise._load.limits import MOST_CLASSES, check_limit
 from foldwise._load.reader import table as tidy
+from foldwise._load.reader.data_doubts import empty_cells, follow_up_as_time, id_columns
 from foldwise._load.reader.data_table import index_columns, open_data_table, refuse_infinite, typed_columns
 from foldwise._load.reader.options import Options
 
@@ -23,6 +29,12 @@ class TrainingTable:
     features: pl.DataFrame
     target: pl.Series
     roles: dict[str, Any]  # other columns, by the name of the argument that takes them
+    schema: Schema
+    diagnostics: tuple[Diagnostic, ...]
+
+    def describing(self, run: Run) -> Run:
+        """A run that was fitted to this table, with how the table was read and the doubts about it."""
+        return replace(run, schema=self.schema, diagnostics=distinct(self.diagnostics, run.diagnostics))
 
     @property
     def has_classes(self) -> bool:
@@ -51,6 +63,25 @@ def _example(name: str) -> tidy.SourceTable:
     features = pl.DataFrame(bunch.data, schema=[str(column) for column in bunch.feature_names], orient="row")
     frame = features.with_columns(target=pl.Series(target))
     return tidy.SourceTable(f"the example {name}", frame, np.arange(frame.height) + 1)
+
+
+def _schema(columns: list[str], features: list[str], roles: dict[str, str], named: set[str]) -> Schema:
+    """A column is a feature unless it has another role. Only an unnamed index is left out unasked."""
+    role_of = dict.fromkeys(columns, "ignored") | {column: role for role, column in roles.items()}
+    role_of |= dict.fromkeys(features, "feature")
+    basis: dict[str, Basis] = {column: "option" if column in named else "layout" for column in columns}
+    return Schema(columns=role_of, basis=basis, layout="data")
+
+
+def _doubts(features: pl.DataFrame, values: dict[str, pl.Series]) -> tuple[Diagnostic, ...]:
+    target, time, groups = values["target"], values.get("time"), values.get("groups")
+    group_ids = None if groups is None else groups.to_numpy()
+    return distinct(
+        telltale_columns(features, target.to_numpy(), group_ids, time is not None),
+        id_columns(features),
+        empty_cells(features),
+        () if time is None else follow_up_as_time(time, target),
+    )
 
 
 @Parameter(name="*", group="Data")
@@ -86,21 +117,27 @@ class Data(FileFormat):
             raise FoldwiseError(f"Name the column to predict with --target. The columns: {listing(table.columns)}.")
         named = {"target": target, "groups": self.groups, "sample_weight": self.weights} | roles
         columns = {role: table.column(name) for role, name in named.items() if name is not None}
-        left_out = {*map(table.column, self.drop or ()), *index_columns(table)}
+        dropped, every_column = set(map(table.column, self.drop or ())), table.columns
+        categories = set(map(table.column, self.categorical or ()))
+        left_out = {*dropped, *index_columns(table)}
         table = table.without(left_out - set(columns.values()))
-        table = typed_columns(table, set(map(table.column, self.categorical or ())), columns.get("groups"), self.dates)
+        table = typed_columns(table, categories, columns.get("groups"), self.dates)
         table.check_classes(columns["target"])
         values = {role: table.filled(column) for role, column in columns.items()}
+        if not values["target"].dtype.is_numeric():
+            source, remedy = f"The target {columns['target']!r}", "Check --target, or merge the rare classes."
+            check_limit(source, values["target"].n_unique(), MOST_CLASSES, "different labels", remedy)
         used = left_out | {column for role, column in columns.items() if role not in keep}
         features = table.without(used & set(table.columns)).frame
         if not features.width:
             raise FoldwiseError(f"No column of {table.name} is left as a feature. Give a fuller table.")
         refuse_infinite(table, features.columns)
-        for message in (*table.remarks, *(note.message for note in table.notes)):
-            warnings.warn(message, stacklevel=2)
-        return TrainingTable(
-            features, values.pop("target"), {role: column.to_numpy() for role, column in values.items()}
-        )
+        for remark in table.remarks:
+            warnings.warn(remark, stacklevel=2)
+        schema = _schema(every_column, features.columns, columns, {*columns.values(), *dropped, *categories})
+        doubts = distinct(table.notes, _doubts(features, values))
+        others = {role: column.to_numpy() for role, column in values.items() if role != "target"}
+        return TrainingTable(features, values["target"], others, schema, doubts)
 
 
 NO_DATA = Data()

@@ -127,6 +127,7 @@ def evaluate(
             on_failure=on_failure,
             **roles,
         )
+    run = table.describing(run)
     if save is not None:
         fw.save(run, save)
     alone = Inference(level=inference.level) if method and method.paired_only else inference

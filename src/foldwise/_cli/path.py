@@ -1,5 +1,6 @@
 """foldwise path"""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -122,6 +123,7 @@ def path(
         n_jobs=n_jobs,
         **roles,
     )
+    result = replace(result, _run=table.describing(result.run), diagnostics=(*table.diagnostics, *result.diagnostics))
     if save is not None:
         fw.save(result.run, save)
     output.show(result)

@@ -25,6 +25,7 @@ from foldwise._fit.outcome import Outcome
 from foldwise._fit.replay import is_fitted_search, replay
 from foldwise._fit.schedule import run_fits
 from foldwise._fit.scorers import choose_metrics
+from foldwise._fit.telltales import sees_every_column, telltale_columns
 
 
 def evaluate(
@@ -145,6 +146,8 @@ def evaluate(
             evidence[learner.name] = Evidence(responses=outcome.responses, scores=outcome.scores)
             fits[learner.name] = {"estimator": describe(learner.estimator), "fits": len(work.fits), **route.record()}
     doubts += [Diagnostic("failed-fit", f"{why} The model is left out.") for why in failures.values()]
+    if sees_every_column(learner.estimator for learner in learners):
+        doubts += telltale_columns(data.X, vector(y, "y"), data.rows.groups, time is not None)
     run = Run(
         plan=plan,
         rows=data.rows,

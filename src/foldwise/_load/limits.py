@@ -4,6 +4,7 @@ from foldwise._core.errors import FoldwiseError
 
 MOST_COLUMNS = 20_000
 MOST_MODELS = 20_000
+MOST_CLASSES = 1_000  # of a data table's target of text
 MOST_FOLD_SCORES = 5_000_000
 MOST_SHEET_CELLS = 50_000_000
 MOST_SPARSE_CELLS = 2_000_000  # of a sheet in which under 1 cell in 20 is filled
