@@ -49,6 +49,8 @@ SAVED = {
     "blank rows": CSV.replace("\ntree,1", "\n\n,,\ntree,1") + ",,\n\n",
     "summary rows": CSV + "tree,Mean,0.7\ntree,Std. dev.,0.1\n",
     "a footnote": CSV + "\nSource: our own runs\n",
+    "a row of units": CSV.replace("\n", "\n,-,(share)\n", 1),
+    "JSON from a README": f"```json\n// May\n{TABLE.to_json(orient='records')}\n```\n",
     "an empty column": CSV.replace("\n", ",\n"),
     "old Mac line ends": CSV.replace("\n", "\r"),
     **{encoding: CSV.replace("\n", "\r\n").encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")},

@@ -1,6 +1,8 @@
 """Data frames, and the dicts and lists that Python and JSON hold results in."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -10,12 +12,22 @@ import polars as pl
 
 from foldwise._core.errors import FoldwiseError
 from foldwise._load.limits import MOST_NESTING, check_columns
+from foldwise._load.reader.metric_names import is_metric_alone
 from foldwise._load.reader.options import Options
 from foldwise._load.reader.sources.heading import Heading
 from foldwise._load.reader.sources.tidy import tidy
 from foldwise._load.reader.table import SourceTable
 
 Columns = list[tuple[str, Any]]  # by name, which is "" for an index
+
+_WRAPPERS = ("results", "cv_results", "folds", "data", "scores", "metrics", "models")
+_FOLD = re.compile(r"(?i)(fold|split)[_ -]?\d+")
+_MEAN = re.compile(r"(?i)(.*[_ -])?(mean|avg|average)([_ -].*)?")
+
+
+def _check_depth(depth: int) -> None:
+    if depth >= MOST_NESTING:
+        raise FoldwiseError(f"The results are nested too deeply; the limit is {MOST_NESTING} levels. Flatten them.")
 
 
 def _is_sequence(value: object) -> bool:
@@ -50,16 +62,28 @@ def _of_pandas(frame: Any) -> Columns:
     return [*levels, *((name, frame.iloc[:, at]) for at, name in enumerate(names))]
 
 
+def _leaves(record: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    _check_depth(len(path))
+    for name, value in record.items():
+        if isinstance(value, Mapping) and name != "params":
+            yield from _leaves(value, path if str(name).lower() in _WRAPPERS else (*path, str(name)))
+        else:
+            yield (*path, str(name)), value
+
+
+def _flattened(record: Mapping[Any, Any]) -> dict[str, Any]:
+    """A record's own dicts, spread over columns. A key that says too little alone follows those above it."""
+    leaves = dict(_leaves(record))
+    uses = Counter(path[-1] for path in leaves)
+    summarized = {path[:-1] for path in leaves if _MEAN.fullmatch(path[-1])}
+    return {
+        " ".join(path) if uses[path[-1]] > 1 or path[:-1] in summarized else path[-1]: value
+        for path, value in leaves.items()
+    }
+
+
 def _of_records(records: Sequence[Mapping[Any, Any]]) -> Columns:
-    """A record's own dict of metrics is spread over columns."""
-    flat = [
-        {
-            inner: cell
-            for name, value in record.items()
-            for inner, cell in (value.items() if isinstance(value, Mapping) and name != "params" else [(name, value)])
-        }
-        for record in records
-    ]
+    flat = list(map(_flattened, records))
     names = dict.fromkeys(name for record in flat for name in record)
     check_columns("The list of records", len(names))
     return [(str(name), [record.get(name) for record in flat]) for name in names]
@@ -76,6 +100,23 @@ def _stacked(parts: Mapping[Any, Columns]) -> Columns:
     return _of_records(records)
 
 
+def _is_by_model(content: Any) -> bool:
+    """Whether it holds a dict for each name, with further dicts in it."""
+    parts = content.values() if isinstance(content, Mapping) else ()
+    are_dicts = all(isinstance(part, Mapping) for part in parts)
+    return are_dicts and any(isinstance(v, Mapping) and k != "params" for part in parts for k, v in part.items())
+
+
+def _models_first(content: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Results may be by metric or by fold, and only then by model."""
+    inner = dict.fromkeys(name for part in content.values() for name in part)
+    if any(is_metric_alone(str(name)) or name in _WRAPPERS for name in inner) or not all(
+        is_metric_alone(str(name)) or _FOLD.fullmatch(str(name)) for name in content
+    ):
+        return content
+    return {model: {name: part[model] for name, part in content.items() if model in part} for model in inner}
+
+
 def _of_mapping(content: Mapping[Any, Any], depth: int) -> Columns:
     if {"columns", "data"} <= content.keys() and _is_sequence(content["columns"]):  # pandas' orient="split"
         rows = _columns(content["data"], depth)
@@ -85,8 +126,15 @@ def _of_mapping(content: Mapping[Any, Any], depth: int) -> Columns:
         return _columns(content["data"], depth)
     entries = {name: value for name, value in content.items() if _is_sequence(value) or isinstance(value, Mapping)}
     tables = [name for name, value in entries.items() if _is_table(value) and name != "params"]
-    if len(tables) == 1 and str(tables[0]).lower().strip("_") in ("results", "cv_results", "folds", "data", "scores"):
+    if len(tables) == 1 and str(tables[0]).lower().strip("_") in _WRAPPERS:
         return _columns(entries[tables[0]], depth)
+    if (
+        not tables
+        and len(wrapped := [name for name in entries if name in _WRAPPERS and _is_by_model(entries[name])]) == 1
+    ):
+        return _columns(entries[wrapped[0]], depth)
+    if not tables and _is_by_model(entries):
+        return _of_records([{"model": name, **value} for name, value in _models_first(entries).items()])
     if tables and len(tables) == len(entries):
         return _stacked({name: _columns(value, depth) for name, value in entries.items()})
     if entries and all(isinstance(value, Mapping) for value in entries.values()):
@@ -112,8 +160,7 @@ def _is_table(value: Any) -> bool:
 
 
 def _columns(content: Any, depth: int) -> Columns:
-    if depth >= MOST_NESTING:
-        raise FoldwiseError(f"The results are nested too deeply; the limit is {MOST_NESTING} levels. Flatten them.")
+    _check_depth(depth)
     if hasattr(content, "iloc"):
         return _of_pandas(content)
     if isinstance(content, Mapping):

@@ -25,6 +25,7 @@ from foldwise._load.reader.table import SourceTable
 HEAD_BYTES = 4 * 2**20  # what kind of text a file holds is told from this much
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _MARKDOWN_RULE = re.compile(r"(?=.*\|)(?=.*--)[ \t|:-]+")
+_AROUND_JSON = re.compile(r"(?m)^[ \t]*(```\w*\r?|//.*)$")  # a code fence or a comment
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([-\[\]{"]|[\d.eE+-]+\s*,))')
 _FORMATS = "Give a CSV, Excel, Parquet, JSON or Markdown table, or a saved run."
 
@@ -108,9 +109,9 @@ def table_of_text(stream: IO[bytes], name: str, options: Options) -> SourceTable
         head = head[: max(head.rfind("\n"), head.rfind("\r")) + 1].removesuffix("\r") or head
     if "\0" in head:
         raise FoldwiseError(f"{name} is binary: it holds NUL bytes. {_FORMATS}")
-    if _JSON_START.match(head):
+    if _JSON_START.match(_AROUND_JSON.sub("", head[:10_000])):
         check_limit(name, size, MOST_JSON_BYTES, "bytes of JSON", "Save it as CSV or Parquet.")
-        table = _json(decoded(size)[0], name, options)
+        table = _json(_AROUND_JSON.sub("", decoded(size)[0]), name, options)
     elif "--" in head and any(_MARKDOWN_RULE.fullmatch(line) for line in head.splitlines()):
         table = _markdown(decoded(size)[0], name, options)
     else:

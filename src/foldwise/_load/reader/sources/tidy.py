@@ -21,6 +21,7 @@ from foldwise._load.reader.sources.numbers import has_decimal_commas, plain_numb
 from foldwise._load.reader.table import SourceTable, blanked, key, reads_as_number
 
 _NO_NAME = re.compile(r"(unnamed: \d+(_level_\d+)?|\.\.\.\d+|__index_level_\d+__)?", re.IGNORECASE)
+_UNIT = re.compile(r"[-%]|[(\[][^\W\d][^,]{0,15}[)\]]|[(\[][-%°$€£].?[)\]]")
 _MEAN = r"mean|average|avg|moyenne|media|média|mittelwert|mittel"
 _SPREAD = r"std|sd|stdev|stddev|std\.? ?dev|standard deviation|total|sum"
 _OTHER = r"median|min|max|minimum|maximum|se|sem|standard error|var|variance|overall|all|pooled|oof|count|\d\d%"
@@ -99,13 +100,15 @@ def _summary_rows(table: SourceTable, column: str) -> pl.Series:
 
 
 def _without_asides(table: SourceTable) -> SourceTable:
-    """Without blank rows, repeated headers, summary rows and footnotes."""
+    """Without blank rows, repeated headers, units, summary rows and footnotes."""
     frame = table.frame
     if all(cells.has_nulls() for cells in frame.get_columns()):
         table = table.where(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
     if frame.width > 1 and set(frame.dtypes) == {pl.String}:
         named = [table[column] == column for column in table.columns if column not in table.unnamed]
         table = table.where(~pl.select(pl.all_horizontal(named)).to_series().fill_null(False)) if named else table
+    if table.height > 1 and frame.width > 1 and _starts_with_units(table):
+        table = table.where(np.arange(table.height) > 0).remarking("The row of units below the header is left out.")
     while table.height > 1 and frame.width > 1 and _ends_in_footnote(table):
         table = table.where(np.arange(table.height) < table.height - 1)
     for column in table.columns:
@@ -113,6 +116,11 @@ def _without_asides(table: SourceTable) -> SourceTable:
             labels = listing(table[column].filter(marks).unique(maintain_order=True), 4)
             table = table.where(~marks).remarking(f"Summary rows ({labels}) are left out.")
     return table
+
+
+def _starts_with_units(table: SourceTable) -> bool:
+    """Nothing but cells such as (mg), [s] and -."""
+    return all(cell is None or _UNIT.fullmatch(str(cell)) for cell in table.frame.row(0))
 
 
 def _ends_in_footnote(table: SourceTable) -> bool:
