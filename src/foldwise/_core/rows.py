@@ -27,9 +27,19 @@ class Rows:
     horizon: Array | None = None  # steps ahead, where a table of forecasts tells them
     ids: Array | None = None  # sorted; None when rows are known by position
     given_order: Array | None = None  # each row's first line in the user's table, if not its position
+    unseen: int = 0  # the last rows, known only from a stated count: their facts are filler
 
     def __post_init__(self) -> None:
         freeze(vars(self).values())
+
+    @property
+    def seen(self) -> "Rows":
+        """The rows whose facts are known."""
+        if not self.unseen:
+            return self
+        count = self.count - self.unseen
+        given_order = None if self.given_order is None else self.given_order[:count]
+        return replace(self.take(np.arange(self.count) < count), given_order=given_order)
 
     @property
     def n_groups(self) -> int | None:
@@ -61,7 +71,7 @@ class Rows:
 
     @cached_property
     def outcome_counts(self) -> dict[Any, int]:
-        return {} if self.y is None else self.target.counts(self.y)
+        return {} if self.y is None else self.target.counts(self.y[: self.count - self.unseen])
 
     def with_y(self, kind: type[Target], y: Array, pos_label: Any = None, classes: Any = None) -> "Rows":
         target, stored = kind.read(y, pos_label, classes)
@@ -72,7 +82,8 @@ class Rows:
         cut: dict[str, Any] = {name: array[keep] for name in PER_ROW if (array := getattr(self, name)) is not None}
         if self.groups is not None:
             cut["groups"] = encode(cut["groups"], "groups")[1]
-        return replace(self, count=int(keep.sum()), given_order=None, **cut)
+        unseen = int(keep[self.count - self.unseen :].sum())
+        return replace(self, count=int(keep.sum()), given_order=None, unseen=unseen, **cut)
 
 
 def check_rows(

@@ -250,7 +250,8 @@ class ModelView(View):
         if metric.row_loss is None or self.sample is None:
             return None
         try:
-            return metric.row_loss(self.sample)
+            with np.errstate(over="ignore"):  # inference names the row whose loss is too large
+                return metric.row_loss(self.sample)
         except FoldwiseError as error:
             raise FoldwiseError(f"Model {self.model!r}: {error}") from error
 

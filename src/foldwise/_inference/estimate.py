@@ -12,6 +12,7 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.run import Run
 from foldwise._core.view import View
 from foldwise._inference.choose import require_defined
+from foldwise._inference.magnitudes import require_workable
 from foldwise._inference.method import Limits, Method, symmetric
 from foldwise._inference.seeds import seed_noise, with_seeds
 from foldwise._inference.shapes import shaped
@@ -106,6 +107,8 @@ def _clipped(view: View, limits: Limits) -> Limits:
 
 def estimate(method: Method, view: View, run: Run, level: float, options: Mapping[str, Any]) -> Limits:
     """Limits of positive width, within the metric's range. `view` is on the main draws of `run`."""
+    for part in view.parts:
+        require_workable(part)
     limits = _computed(method, view, run, level, options)
     if not math.isfinite(limits.estimate + limits.se):
         raise FoldwiseError(f"The {view.metric.name} of {view.name!r} is too large to work with. Rescale it.")

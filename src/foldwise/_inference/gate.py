@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_margin
@@ -45,6 +47,16 @@ def _rows(run: Run, growth: float | None) -> int | None:
     return (math.floor(now * growth / step) + 1) * step
 
 
+def _is_unchanged(view: DifferenceView) -> bool:
+    """Whether both models predict alike on every row. Equal scores, or equal hits and misses, can be chance."""
+    if not view.has_rows or view.has_seeds:
+        return False
+    a, b = (part.trainings[0] for part in view.parts)
+    if a.sample is not None and b.sample is not None:
+        return np.array_equal(a.sample.predicted, b.sample.predicted)
+    return not view.is_zero_one and bool(np.ptp(a.values)) and not view.values.any()
+
+
 def gate(
     run: Run,
     new: str,
@@ -61,7 +73,7 @@ def gate(
     The verdict is `pass` if the whole interval of the difference says so, `fail` if it all says the
     opposite, and otherwise `undecided`. Each of the two errors has a chance of about half of 1 - `level`,
     for a model that was not tuned on these rows. The result is true only on a pass, so a test can be
-    `assert fw.gate(...)`. A failed or undefined fold never passes.
+    `assert fw.gate(...)`. A failed or undefined fold never passes. A change that keeps every prediction does.
 
     Parameters
     ----------
@@ -99,6 +111,14 @@ def gate(
     result = comparison(checked, view.a, view.b, method, margin, options)
     least, most = (-result.high, -result.low) if higher_is_better else (result.low, result.high)  # of the harm
     verdict: GateVerdict = "pass" if most <= margin else "fail" if least > margin else "undecided"
+    doubts = result.diagnostics
+    if _is_unchanged(view):
+        message = (
+            f"{result.a} and {result.b} give the same {'loss' if view.a.sample is None else 'prediction'} for every "
+            "row, so the gate passes without a test. If they should differ, check that one was not entered twice."
+        )
+        others = (doubt for doubt in doubts if doubt.code not in ("tie", "zero-variance"))
+        verdict, doubts = "pass", (Diagnostic("unchanged", message), *others)
     growth = _growth(result, -margin if higher_is_better else margin) if verdict == "undecided" else None
     # A pooled metric such as F1 has an interval even where one fold has no score.
     gaps = [Diagnostic("undefined-fold", reason) for part in view.parts if (reason := undefined_folds(part))]
@@ -115,5 +135,5 @@ def gate(
         rows_needed=_rows(view.run, growth),
         growth_needed=growth,
         comparison=result,
-        diagnostics=distinct(gaps, placeholders, result.diagnostics),
+        diagnostics=distinct(gaps, placeholders, doubts),
     )

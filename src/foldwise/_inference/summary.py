@@ -14,6 +14,7 @@ from foldwise._inference.checks.losses import doubts_about_view
 from foldwise._inference.choose import choose, find_method, undefined_folds
 from foldwise._inference.estimate import NoSpreadError
 from foldwise._inference.interval import CheckedRun
+from foldwise._inference.magnitudes import require_workable
 from foldwise._inference.methods.fold_t import corrected_variance
 from foldwise._inference.subgroups import subgroup_rows
 from foldwise._results.base import defined
@@ -84,6 +85,10 @@ def _describe(view: ModelView) -> dict[str, Any]:
 
 
 def _fold_doubts(view: ModelView) -> list[Diagnostic]:
+    try:
+        require_workable(view)
+    except FoldwiseError:
+        return []  # that, and not the folds, is why scores are missing
     doubts = []
     reason = None if view.published else undefined_folds(view)
     if reason:
@@ -154,11 +159,13 @@ def summarize(
             if metric is None and not view.is_available:  # a file may lack one model's metric
                 continue
             view.require_evidence()
+            with np.errstate(over="ignore", invalid="ignore"):  # the interval names what is too large
+                described = _describe(view)
             doubts += _fold_doubts(view)
             interval = _interval(checked, view, method, options, doubts)
             doubts += interval.diagnostics if interval else ()
             keys: dict[str, Any] = {"model": model, "metric": found.name, "higher_is_better": found.higher_is_better}
-            rows.append(SummaryRow(interval=interval, **keys, **_describe(view)))
+            rows.append(SummaryRow(interval=interval, **keys, **described))
     subgroups = () if by is None else tuple(subgroup_rows(checked, metrics, by, method, options))
     return Summary(
         level=checked.level,

@@ -22,7 +22,15 @@ def to_precision(values: Sequence[float], width: float, signed: bool = False) ->
     if not -9 <= decimals <= 9:
         digits = min(15, max(2, decimals + math.ceil(math.log10(max(width, *map(abs, values))))))
         return [f"{value:{sign}.{digits}g}" for value in values]
-    return [f"{round(value, decimals) + 0.0:{sign},.{max(decimals, 0)}f}" for value in values]
+    places = (_showing_its_side(value, decimals, width) for value in values)
+    return [f"{round(value, own) + 0.0:{sign},.{max(own, 0)}f}" for value, own in zip(values, places, strict=True)]
+
+
+def _showing_its_side(value: float, decimals: int, width: float) -> int:
+    """A number near 0 keeps its first digit, unless it is a rounding error."""
+    if round(value, decimals) or abs(value) < 1e-9 * width:
+        return decimals
+    return -math.floor(math.log10(abs(value)))
 
 
 def percent(level: float) -> str:

@@ -37,7 +37,8 @@ def _is_one_series(run: Run) -> bool:
 
 
 def _fact(run: Run, name: str) -> Any:
-    return getattr(run.rows, name)
+    assert run.rows is not None
+    return getattr(run.rows.seen, name)
 
 
 def _copied_repeats(run: Run) -> str | None:
@@ -61,19 +62,17 @@ def _few_groups(run: Run) -> str | None:
 
 def _uneven_weights(run: Run) -> str | None:
     weights = _fact(run, "weights")
-    worth, count = effective_size(weights), np.count_nonzero(weights)
+    worth, count, counting = effective_size(weights), len(weights), np.count_nonzero(weights)
     if worth >= min(2 * FEW_GROUPS, count / 4):
         return None
-    return (
-        f"The weights make {count:,} rows worth about {worth:.0f}, so intervals may be too short. "
-        "Consider capping the largest."
-    )
+    remedy = f"Only {counting:,} have any weight." if counting < count / 2 else "Consider capping the largest."
+    return f"The weights make {count:,} rows worth about {worth:.0f}, so intervals may be too short. {remedy}"
 
 
 def _groups_span_folds(run: Run) -> str | None:
     groups = _fact(run, "groups")
     spanning = np.zeros(groups.max() + 1, dtype=bool)
-    for blocks in run.main.plan.layout:
+    for blocks in run.main.plan.layout[:, : len(groups)]:
         used = blocks != UNUSED
         members, folds = (groups, blocks) if used.all() else (groups[used], blocks[used])
         some_fold = np.zeros(len(spanning), blocks.dtype)
@@ -100,10 +99,11 @@ def _few_events(run: Run) -> str | None:
 
 def _sorted_target(run: Run) -> str | None:
     plan, y = run.plan, run.target.as_numbers(_fact(run, "y"))
-    tested = plan.tested[0]
+    tested = np.flatnonzero(plan.tested[0])
     folds, y, count = plan.layout[0][tested], y[tested].astype(float), int(plan.folds[0])
     if len(y) < 3 * count or np.ptp(y) == 0:
         return None
+    y /= np.ptp(y)  # so that any scale can be squared
     between = float(np.var(means_by(folds, y, None, count)[folds]) / np.var(y))
     if between < 0.2 or special.betainc((len(y) - count) / 2, (count - 1) / 2, max(0, 1 - between)) > 1e-6:
         return None
@@ -115,7 +115,7 @@ def _sorted_target(run: Run) -> str | None:
 
 def _shuffled_time(run: Run) -> str | None:
     assert run.rows is not None
-    plan, step = run.main.plan, run.rows.time_step
+    plan, step = run.main.plan, np.append(_fact(run, "time_step"), np.full(run.rows.unseen, -1))
     if plan.traits.ordered and plan.train_sizes is None:
         return None
     looks_ahead = plan.traits.partitions or any(
@@ -139,12 +139,11 @@ def _unsorted_time(run: Run) -> str | None:
 
 
 def _repeated_time(run: Run) -> str | None:
-    assert run.rows is not None
-    steps = int(run.rows.time_step.max()) + 1
-    if steps == run.rows.count:
+    steps, count = int(_fact(run, "time_step").max()) + 1, _fact(run, "count")
+    if steps == count:
         return None
     return (
-        f"{run.rows.count:,} rows share {counted(steps, 'time')}. Rows with one time count as one time point. "
+        f"{count:,} rows share {counted(steps, 'time')}. Rows with one time count as one time point. "
         "If they belong to several series, pass series=."
     )
 

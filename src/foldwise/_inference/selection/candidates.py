@@ -15,12 +15,13 @@ from foldwise._core.words import counted
 from foldwise._inference.choose import choose, refusal, require_defined
 from foldwise._inference.compare import require_direction
 from foldwise._inference.interval import CheckedRun
+from foldwise._inference.magnitudes import require_workable
 from foldwise._inference.method import Method
 from foldwise._inference.methods.covariance import COVARIANCE
 from foldwise._inference.methods.fold_t import CORRECTED_T
 
 ROUNDING = 1e-12
-_LARGEST = 1e100  # beyond this, sums of squares overflow
+_LARGEST = 1e100  # a fit that reaches this has diverged, and would drown the others' digits
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,8 @@ class Candidates:
 
     @cached_property
     def magnitudes(self) -> Array:
-        """For each pair, its largest number: what a rounding error is measured against."""
-        own = [np.abs(_numbers(view)).max() for view in self.views]
-        largest: Array = np.maximum.outer(own, own)
-        return largest
+        """Each candidate's largest number: what a rounding error is measured against."""
+        return np.array([np.abs(_numbers(view)).max() for view in self.views])
 
     def difference(self, a: int, b: int) -> DifferenceView:
         return DifferenceView(self.views[a], self.views[b])
@@ -77,8 +76,7 @@ def _numbers(view: ModelView) -> Array:
 
 def _require_usable(view: ModelView) -> None:
     view.require_evidence()
-    if np.abs(_numbers(view)).max() > _LARGEST:
-        raise FoldwiseError(f"The {view.metric.name} of {view.model!r} is too large to work with: its fit diverged.")
+    require_workable(view, _LARGEST)
 
 
 def _passing(

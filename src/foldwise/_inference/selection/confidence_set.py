@@ -1,25 +1,43 @@
 """For each candidate, a p-value for the claim that it is the best."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from foldwise._core.errors import FoldwiseError
 from foldwise._core.types import Array
-from foldwise._inference.compare import holm
 from foldwise._inference.estimate import estimate
 from foldwise._inference.interval import CheckedRun
 from foldwise._inference.method import Limits
 from foldwise._inference.methods.fold_t import corrected_variance
 from foldwise._inference.selection.candidates import ROUNDING, Candidates
-from foldwise._inference.selection.pairs import QUADRATIC_METHODS, all_pairs, between
+from foldwise._inference.selection.pairs import QUADRATIC_METHODS, all_pairs, between, squared_distances
 
 _DRAWS = 1000
+_MOST_RANKED = 2_000_000  # all the pairs of 2,000 candidates
+_MOST_IN_BOOTSTRAP = 5_000
+_MOST_PAIR_BY_PAIR = 1_000
+
+
+def _require_at_most(candidates: Candidates, most: int) -> None:
+    if (count := len(candidates.views)) > most:
+        remedy = "Keep fewer" if candidates.has_seeds else "Use method 'corrected_t', or keep fewer"
+        raise FoldwiseError(
+            f"There are {count:,} distinct candidates; the limit for method {candidates.method.id!r} on this run "
+            f"is {most:,}. {remedy}, chosen without a look at their scores."
+        )
 
 
 def _compared(checked: CheckedRun, candidates: Candidates, a: int, b: int, options: Mapping[str, Any]) -> Limits:
     return estimate(candidates.method, candidates.difference(a, b), checked.run, checked.level, options)
+
+
+def _p_value(checked: CheckedRun, candidates: Candidates, a: int, b: int, options: Mapping[str, Any]) -> float:
+    test = _compared(checked, candidates, a, b, options).test
+    assert test is not None
+    return test[1]
 
 
 def multiplier_p_values(covariance: Array, tails: Array, rng: np.random.Generator) -> Array:
@@ -54,49 +72,70 @@ def standard_errors(checked: CheckedRun, candidates: Candidates, variances: Arra
 
 
 def _by_bootstrap(checked: CheckedRun, candidates: Candidates, rng: np.random.Generator) -> Array:
+    _require_at_most(candidates, _MOST_IN_BOOTSTRAP)
     pairs, behind = all_pairs(candidates), candidates.shortfalls
     defeats = (behind[:, None] - behind) / standard_errors(checked, candidates, pairs.variances)
     # Student's tail, because a variance from ten blocks or a few groups is itself uncertain.
     return multiplier_p_values(pairs.covariance, special.stdtr(pairs.units - 1, -defeats.max(axis=1)), rng)
 
 
-def _corrected_t(candidates: Candidates) -> Array:
-    """Every pair's p-value; NaN where its difference does not vary."""
-    views, plan = candidates.views, candidates.views[0].plan
-    means, sds = np.array([view.score_moments for view in views]).T
-    if candidates.is_unpaired:  # whatever the correlation, a difference varies by no more than this
-        sd = np.add.outer(sds, sds)
-        sd[sd == 0] = np.inf
-    else:
-        centred = np.array([view.scores for view in views]) - means[:, None]
-        sd = np.sqrt(between(centred @ centred.T) / (plan.n_splits - 1))
-        sd[sd <= ROUNDING * candidates.magnitudes] = np.nan
+def _defeats_by_corrected_t(checked: CheckedRun, candidates: Candidates, order: Array) -> Iterator[Array]:
+    """For each candidate of `order` after the first, its t statistics against those before it."""
+    views, plan = [candidates.views[index] for index in order], candidates.views[0].plan
     assert plan.test_to_train is not None
-    errors = sd * corrected_variance(1, plan.n_splits, plan.test_to_train) ** 0.5
-    p_values: Array = 2 * special.stdtr(plan.n_splits - 1, -np.abs(means[:, None] - means) / errors)
-    return p_values
+    df, factor = plan.n_splits - 1, corrected_variance(1, plan.n_splits, plan.test_to_train) ** 0.5
+    means, sds = np.array([view.score_moments for view in views]).T
+    if candidates.is_unpaired:  # whatever the correlation, a difference varies by no more than the sum of the SDs
+        for a in range(1, len(views)):
+            sd = sds[:a] + sds[a]
+            yield np.abs(means[:a] - means[a]) / np.where(sd > 0, factor * sd, np.inf)
+        return
+    centred = np.array([view.scores for view in views]) - means[:, None]
+    squares, rounding = (centred**2).sum(axis=1), ROUNDING * candidates.magnitudes[order]
+    for a in range(1, len(views)):
+        sd = np.sqrt(squared_distances(squares[:a] + squares[a], centred[:a] @ centred[a]) / df)
+        constant = np.flatnonzero(sd <= np.maximum(rounding[:a], rounding[a]))
+        sd[constant] = np.inf
+        statistics = np.abs(means[:a] - means[a]) / (factor * sd)
+        for b in constant:
+            statistics[b] = -special.stdtrit(df, _p_value(checked, candidates, order[a], order[b], {}) / 2)
+        yield statistics
+
+
+def _worst_and_clearest(defeats: Iterable[Array]) -> tuple[Array, Array]:
+    """The largest value of each array, and the `_MOST_RANKED` largest of all, in falling order."""
+    worst, pool, pooled, floor = [], [], 0, -np.inf
+    for values in defeats:
+        worst.append(values.max())
+        pool.append(values[values > floor])
+        if (pooled := pooled + len(pool[-1])) > 2 * _MOST_RANKED:
+            kept = np.partition(np.concatenate(pool), -_MOST_RANKED)[-_MOST_RANKED:]
+            pool, pooled, floor = [kept], len(kept), kept[0]
+    return np.array(worst), np.sort(np.concatenate(pool))[::-1][:_MOST_RANKED]
 
 
 def _by_holm(checked: CheckedRun, candidates: Candidates, options: Mapping[str, Any]) -> Array:
     """Each candidate's smallest adjusted p-value against a better one.
 
-    The family is all pairs: who the winner is was not known in advance.
+    The family is all pairs: who the winner is was not known in advance. Only the clearest pairs are ranked,
+    so that memory does not grow with their number. The others share the next rank, which is on the safe side.
     """
-    count = len(candidates.views)
-    first, second = np.triu_indices(count, 1)
-    p_values = (
-        _corrected_t(candidates)[first, second]
-        if candidates.method.id == "corrected_t" and (candidates.is_unpaired or not candidates.has_seeds)
-        else np.full(len(first), np.nan)
-    )
-    for pair in np.flatnonzero(np.isnan(p_values)):
-        test = _compared(checked, candidates, first[pair], second[pair], options).test
-        assert test is not None
-        p_values[pair] = test[1]
-    smallest = np.ones(count)
-    losers = np.where(candidates.shortfalls[first] > candidates.shortfalls[second], first, second)
-    np.minimum.at(smallest, losers, holm(p_values.tolist()))
-    return smallest
+    order = np.argsort(candidates.shortfalls, kind="stable")
+    if candidates.method.id == "corrected_t" and (candidates.is_unpaired or not candidates.has_seeds):
+        statistics = _worst_and_clearest(_defeats_by_corrected_t(checked, candidates, order))
+        own, ranked = (2 * special.stdtr(candidates.views[0].plan.n_splits - 1, -t) for t in statistics)
+    else:
+        _require_at_most(candidates, _MOST_PAIR_BY_PAIR)
+        negated = (
+            np.array([-_p_value(checked, candidates, order[a], b, options) for b in order[:a]])
+            for a in range(1, len(order))
+        )
+        own, ranked = (-p for p in _worst_and_clearest(negated))
+    pairs, rank = len(order) * (len(order) - 1) // 2, np.searchsorted(ranked, own)
+    so_far = np.maximum.accumulate(np.append(0, ranked * (pairs - np.arange(len(ranked)))))
+    adjusted = np.ones(len(order))
+    adjusted[order[1:]] = np.maximum(so_far[rank], own * (pairs - rank))
+    return adjusted
 
 
 def uses_bootstrap(candidates: Candidates) -> bool:

@@ -30,8 +30,12 @@ class Pairs:
 def between(products: Array) -> Array:
     """From the products of vectors to the squared length of each difference."""
     own = np.diag(products)
-    squares: Array = own[:, None] + own - 2 * products
-    return np.where(squares > _CANCELLED * (own[:, None] + own), squares, 0.0)
+    return squared_distances(own[:, None] + own, products)
+
+
+def squared_distances(sums_of_squares: Array, products: Array) -> Array:
+    squares: Array = sums_of_squares - 2 * products
+    return np.where(squares > _CANCELLED * sums_of_squares, squares, 0.0)
 
 
 def _deviations(candidates: Candidates, units_of: Callable[[View], Units]) -> Array:
@@ -100,5 +104,5 @@ def all_pairs(candidates: Candidates) -> Pairs:
     if method != "holdout":
         variances = _widened(candidates, variances, units_of(candidates.difference(0, 0)), zero_one)
     # A difference that is constant up to rounding has no variance to speak of.
-    rounding = (ROUNDING * candidates.magnitudes) ** 2
+    rounding = (ROUNDING * np.maximum.outer(candidates.magnitudes, candidates.magnitudes)) ** 2
     return Pairs(np.where(variances > rounding, variances, np.nan), averaged_products / count, count)

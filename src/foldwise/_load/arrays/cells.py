@@ -14,6 +14,8 @@ from foldwise._core.rows import PER_ROW, Rows, with_series
 from foldwise._core.types import Array
 from foldwise._load.arrays.windows import Windows, windows_of_cutoffs, windows_of_folds
 
+_MOST_ROWS = 10**9
+
 
 @dataclass(frozen=True, kw_only=True)
 class Labels:
@@ -240,7 +242,9 @@ def arrange(lines: Rows, labels: Labels) -> Cells:
     ids, row = _row_codes(labels.row, repeat)
     seen = int(row.max()) + 1
     count = seen if labels.n_rows is None else check_count(labels.n_rows, "n_rows", seen)
-    rows = _rows_of(lines, row, ids, count)
+    if count > _MOST_ROWS:
+        raise FoldwiseError(f"n_rows is {count:,}; the limit is {_MOST_ROWS:,}. Give the rows that were split.")
+    rows = replace(_rows_of(lines, row, ids, count), unseen=count - seen)
     if special:
         plan, order = special(labels, fold, repeat, row, ids, count)
         return Cells(plan, rows, order)

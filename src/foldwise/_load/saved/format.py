@@ -125,6 +125,7 @@ def _rows_entry(rows: Rows) -> Entry:
         "horizon": rows.horizon,
         "ids": rows.ids,
         "given_order": rows.given_order,
+        "unseen": rows.unseen,
     }
 
 
@@ -141,6 +142,7 @@ def _rows_of(entry: Entry) -> Rows:
         horizon=entry.get("horizon"),
         ids=entry["ids"],
         given_order=entry["given_order"],
+        unseen=entry.get("unseen", 0),
     )
 
 
@@ -188,11 +190,13 @@ def _records_in(provenance: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
 
 
 def _from_version_1(manifest: Entry) -> Entry:
-    """Version 1 left the target to be worked out, and kept aliases, order and reading in the provenance."""
+    """Version 1 left out the target and unseen rows, and kept aliases, order and reading in the provenance."""
     rows, records = manifest["rows"], list(_records_in(manifest["provenance"]))
     if rows:
         of_numbers = "unrecorded" if rows["y"] is None else "rates" if rows["by_exposure"] else "numbers"
-        rows = rows | {"target": "classes" if rows["classes"] else of_numbers}
+        last_tested = int((manifest["plan"]["blocks"] >= 0).any(axis=0).nonzero()[0][-1])
+        unseen = 0 if any("random_state" in made for made in records) else rows["count"] - 1 - last_tested
+        rows = rows | {"target": "classes" if rows["classes"] else of_numbers, "unseen": unseen}
     return manifest | {
         "rows": rows,
         "metric_aliases": {alias: name for made in records for alias, name in made.get("metric_names", {}).items()},

@@ -9,10 +9,17 @@ from foldwise._present.numbers import number
 from foldwise._present.printouts import printout
 from foldwise._present.printouts.interval import closing_lines
 from foldwise._present.wording import estimate_in_words
+from foldwise._results.base import codes_of
 from foldwise._results.gate import Gate
 
 
+def _is_unchanged(gate: Gate) -> bool:
+    return gate.verdict == "pass" and "unchanged" in codes_of(gate.diagnostics)
+
+
 def gate_in_words(gate: Gate) -> str:
+    if _is_unchanged(gate):
+        return f"Pass: on these rows, {gate.new} is no different from {gate.old}."
     by = f" by more than {gate.margin:g}" if gate.margin else ""
     return {
         "pass": f"Pass: {gate.new} is shown to be no worse than {gate.old}{by}.",
@@ -33,7 +40,8 @@ def _outlook(gate: Gate) -> str:
 @printout.register
 def _gate(gate: Gate) -> Iterator[Block]:
     yield Text(gate_in_words(gate), "answer")
-    yield Text(estimate_in_words(gate.comparison, f"{gate.new} - {gate.old}"))
+    if not _is_unchanged(gate):  # that interval only says what pairing cannot tell
+        yield Text(estimate_in_words(gate.comparison, f"{gate.new} - {gate.old}"))
     if gate.verdict == "undecided":
         yield Text(_outlook(gate))
     yield from closing_lines(gate.comparison)

@@ -1,0 +1,77 @@
+"""Numbers and sizes at the edge of what can be answered."""
+
+import numpy as np
+import pytest
+from support import refused
+
+import foldwise as fw
+
+
+@pytest.mark.parametrize(
+    ("shift", "shown"), [(-3e-6, "-0.000003 to +0.037"), (3e-6, "+0.000003 to +0.037"), (0, "+0.000 to +0.037")]
+)
+def test_a_limit_near_zero_shows_its_side(shift, shown):
+    old, noise = np.array([0.5, 0.6, 0.55, 0.65, 0.5]), np.array([0.01, -0.01, 0, 0.01, -0.01])
+    reach = fw.compare(fw.from_scores({"a": old + noise, "b": old}), "a", "b").high
+    assert shown in str(fw.compare(fw.from_scores({"a": old + noise + reach + shift, "b": old}), "a", "b"))
+
+
+def two_models(scale=1.0, **settings):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=200)
+    predictions = {"a": scale * (y + rng.normal(size=200)), "b": scale * (y + 1.2 * rng.normal(size=200))}
+    return scale * y, predictions, {"fold": np.arange(200) % 5, **settings}
+
+
+def run_of(y, predictions, settings):
+    return fw.from_predictions(y, predictions, **settings)
+
+
+@pytest.mark.parametrize("metric", ["mse", "rmse", "mae", "r2"])
+@pytest.mark.parametrize("scale", [1e-170, 1e-100, 1e-60, 1e40, 1e100, 1e170])
+def test_any_scale_gives_the_same_answer_or_a_request_to_rescale(metric, scale):
+    def p_values(run):
+        return fw.compare(run, "a", "b").p_value, fw.select(run).candidates[1].p_value
+
+    expected = p_values(run_of(*two_models(metric=metric)))
+    try:
+        found = p_values(run_of(*two_models(scale, metric=metric)))
+    except fw.FoldwiseError as error:
+        found = "asked to rescale" if "escale" in str(error) and scale not in (1e-60, 1e40) else error
+    assert found in ("asked to rescale", pytest.approx(expected, rel=1e-6))
+
+
+@pytest.mark.parametrize("metric", ["mse", "mae", "r2"])
+def test_one_huge_prediction_is_named(metric):
+    y, predictions, settings = two_models(metric=metric, row=np.arange(200) + 1000)
+    predictions["b"][17] = 1e200
+    run = run_of(y, predictions, settings)
+    with refused("prediction of 'b' at row 1017, 1e.200 in size, is too large"):
+        fw.compare(run, "a", "b")
+    assert fw.select(run).not_ranked == ("b",)
+    assert "too large" in str(fw.summarize(run))
+
+
+@pytest.mark.parametrize("margin", [0, 0.001])
+def test_a_change_that_keeps_every_prediction_passes_the_gate(margin):
+    y, predictions, settings = two_models()
+    gate = fw.gate(run_of(y, {"new": predictions["a"], "old": predictions["a"]}, settings), "new", "old", margin=margin)
+    assert (gate.verdict, gate.rows_needed, [doubt.code for doubt in gate.diagnostics]) == ("pass", None, ["unchanged"])
+    assert str(gate).startswith("Pass: on these rows, new is no different from old.")
+
+
+def test_equal_scores_do_not_show_that_nothing_changed():
+    scores = [0.8, 0.9, 0.7, 0.8, 0.9]
+    assert fw.gate(fw.from_scores({"new": scores, "old": scores}), "new", "old", margin=0).verdict == "undecided"
+
+
+@pytest.mark.parametrize(("ranked", "tolerance"), [(1000, 1e-9), (40, 4)])
+def test_select_gives_holms_p_values_or_larger_ones_when_it_ranks_only_some_pairs(monkeypatch, ranked, tolerance):
+    monkeypatch.setattr("foldwise._inference.selection.confidence_set._MOST_RANKED", ranked)
+    scores = np.random.default_rng(1).normal(size=(25, 10)) + np.arange(25)[:, None] / 2
+    run = fw.from_scores({f"m{index}": line for index, line in enumerate(scores)})
+    pairs = fw.compare_all(run, method="corrected_t")
+    for candidate in fw.select(run).candidates[1:]:
+        defeats = (pair for pair in pairs if (pair.a if pair.estimate > 0 else pair.b) == candidate.model)
+        exact = min(pair.adjusted_p_value for pair in defeats)
+        assert exact * (1 - 1e-9) <= candidate.p_value <= exact * (1 + tolerance)
