@@ -97,6 +97,21 @@ def test_parts_that_do_not_fit_together_are_refused(saved):
         fw.read(with_manifest(saved, lambda manifest: manifest["rows"].update(count=41)))
 
 
+def test_a_metric_of_a_later_version_is_refused(saved):
+    with refused("'newfangled' is unknown here, so it may have been saved by a later version"):
+        fw.read(with_manifest(saved, lambda manifest: manifest["metrics"][0].update(name="newfangled")))
+
+
+@pytest.mark.parametrize("value", [[1], {"a": 1}, {"array": "arrays/0.npy"}])
+@pytest.mark.parametrize(
+    ("part", "key"),
+    [("plan", "role"), ("plan", "origin"), ("plan", "stated_test_fraction"), ("rows", "unseen"), ("rows", "count")],
+)
+def test_a_value_of_the_wrong_type_is_refused(saved, part, key, value):
+    with refused("not a whole saved run"):
+        fw.read(with_manifest(saved, lambda manifest: manifest[part].update({key: value})))
+
+
 @pytest.mark.parametrize("kept", [0.1, 0.5, 0.99])
 def test_a_truncated_file_is_refused(saved, kept):
     saved.write_bytes(saved.read_bytes()[: int(kept * saved.stat().st_size)])

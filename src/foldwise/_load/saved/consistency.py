@@ -1,9 +1,12 @@
 """Checking that the parts of a run from a file fit together, before any arithmetic trusts them."""
 
+from typing import get_args
+
 import numpy as np
 
 from foldwise._core.inputs import are_codes
-from foldwise._core.plan import UNUSED, Plan
+from foldwise._core.metrics.base import Metric
+from foldwise._core.plan import UNUSED, Origin, Plan, Role
 from foldwise._core.rows import PER_ROW, Rows
 from foldwise._core.run import Evidence, Run
 from foldwise._core.schemes import SCHEMES
@@ -20,6 +23,11 @@ def _check_plan(plan: Plan, rows: Rows | None) -> None:
     _require(plan.kind in SCHEMES and are_codes(plan.folds, 10**8, least=1), "folds")
     _require(all(array.shape == (plan.n_draws,) and are_codes(array, 10**8, -1) for array in per_draw), "draws")
     _require(plan.folds.sum() < 10**8 and (plan.blocks is None) == (rows is None), "splits")
+    _require(are_codes(plan.role, len(Role)) and (plan.role == Role.MAIN).any(), "draws")
+    _require(isinstance(plan.origin, str) and plan.origin in get_args(Origin), "splits")
+    fraction, sizes = plan.stated_test_fraction, plan.stated_test_sizes
+    _require(fraction is None or (isinstance(fraction, float) and 0 < fraction < 1), "test sizes")
+    _require(sizes is None or sizes.min() >= 0, "test sizes")
     for per_split in (plan.split_names, plan.stated_test_sizes):
         _require(per_split is None or len(per_split) == plan.n_splits, "splits")
     if plan.blocks is not None and rows is not None:
@@ -31,6 +39,8 @@ def _check_plan(plan: Plan, rows: Rows | None) -> None:
 def _check_rows(rows: Rows) -> None:
     facts = (getattr(rows, name) for name in (*PER_ROW, "given_order"))
     _require(all(fact is None or fact.shape == (rows.count,) for fact in facts), "rows")
+    _require(isinstance(rows.unseen, int) and 0 <= rows.unseen < rows.count, "rows")
+    _require(all(isinstance(label, str | int | float) for label in rows.target.classes), "classes")
     _require(rows.groups is None or are_codes(rows.groups, rows.count), "groups")
     if rows.series is not None:
         names = rows.series_names
@@ -54,6 +64,15 @@ def _check_evidence(evidence: Evidence, plan: Plan, n_classes: int) -> None:
         _require(kind != "probability" or (values.min() >= 0 and values.max() <= 1.02), "probabilities")
 
 
+def _check_metric(metric: Metric, run: Run) -> None:
+    _require(isinstance(metric.name, str) and isinstance(metric.title, str), "metrics")
+    _require(isinstance(metric.higher_is_better, bool | None) and metric.bounds[0] < metric.bounds[1], "metrics")
+    trainings = (training for evidence in run.evidence.values() for training in evidence.trainings)
+    stored = (name for training in trainings for name in (*training.losses, *training.scores, *training.moments))
+    if not metric.built_in and metric.name not in stored:
+        raise ValueError(f"its metric {metric.name!r} is unknown here, so it may have been saved by a later version")
+
+
 def check_consistent(run: Run) -> Run:
     """Raises ValueError, naming the part that is wrong."""
     _require(run.evidence and run.metrics, "models and metrics")
@@ -64,4 +83,6 @@ def check_consistent(run: Run) -> Run:
         for training in evidence.trainings:
             _require(not training.seeds, "seeds")
             _check_evidence(training, run.plan, len(run.target.classes))
+    for metric in run.metrics:
+        _check_metric(metric, run)
     return run
