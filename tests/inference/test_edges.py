@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from support import refused
+from sklearn.linear_model import Ridge
+from support import refused, regression, run_command
 
 import foldwise as fw
 
@@ -75,3 +76,61 @@ def test_select_gives_holms_p_values_or_larger_ones_when_it_ranks_only_some_pair
         defeats = (pair for pair in pairs if (pair.a if pair.estimate > 0 else pair.b) == candidate.model)
         exact = min(pair.adjusted_p_value for pair in defeats)
         assert exact * (1 - 1e-9) <= candidate.p_value <= exact * (1 + tolerance)
+
+
+def test_too_many_pairs_are_refused_in_favour_of_select():
+    scores = np.random.default_rng(0).normal(size=(501, 5))
+    with refused("501 models make 125,250 pairs; the limit is 500 models. Use select"):
+        fw.compare_all(fw.from_scores({f"m{index}": line for index, line in enumerate(scores)}))
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        fw.designs.kfold(5, repeats=10**9),
+        fw.designs.forward(10**9),
+        fw.designs.subsampling(10**12),
+        fw.designs.paired_halves(10**4, 10**4),
+        fw.designs.nested(5, 2, plain_runs=10**9),
+    ],
+    ids=repr,
+)
+def test_a_design_that_could_never_finish_is_refused(design):
+    with refused("the limit for these rows is 1,000,000"):
+        fw.evaluate(Ridge(), *regression(), cv=design)
+
+
+@pytest.mark.parametrize("flags", [("--repeats",), ("--design", "forward", "--windows"), ("--folds",)])
+def test_a_billion_on_the_command_line_is_bad_input(flags, capsys):
+    status, _, error = run_command(capsys, "evaluate", "--example", "diabetes", *flags, 10**9)
+    assert (status, "Traceback" in error) == (2, False)
+
+
+def test_a_few_rows_with_any_weight_are_doubted():
+    run = run_of(*two_models(sample_weight=np.arange(200) < 3))
+    assert any("Only 3 have any weight" in doubt.message for doubt in fw.interval(run, "a").diagnostics)
+
+
+def test_rows_known_only_by_their_number_count_for_no_class_or_group(tmp_path):
+    y, groups = np.arange(100) < 10, np.arange(100) // 2
+    fw.save(fw.from_predictions(y, groups % 7 / 8, groups=groups, n_rows=1000), tmp_path / "run.foldwise")
+    run = fw.read(tmp_path / "run.foldwise")
+    assert [doubt.code for doubt in fw.interval(run).diagnostics] == ["few-events"]
+    text = fw.methods_paragraph(run)
+    assert "1,000 observations, of which 100 were tested in 50 groups: 90 (90.0%) of class False and 10 (10" in text
+    assert "No group had" not in text
+    with refused("the limit is 1,000,000,000"):
+        fw.from_losses(np.arange(10.0), n_rows=10**11)
+
+
+@pytest.mark.parametrize(("gap", "stated"), [(0, False), (3, True)])
+def test_the_paragraph_states_a_forward_designs_gap(gap, stated):
+    text = fw.methods_paragraph(fw.evaluate(Ridge(), *regression(), cv=fw.designs.forward(3, gap=gap)))
+    assert ("gap of" in text, "with a gap of 3 time points" in text) == (stated, stated)
+
+
+def test_the_paragraph_cites_only_the_papers_that_apply():
+    plain = fw.methods_paragraph(run_of(*two_models()), method="wald")
+    grouped = fw.methods_paragraph(run_of(*two_models(groups=np.arange(200) % 50)), method="wald")
+    assert [name in plain for name in ("Bayle", "LeDell", "Liang")] == [True, False, False]
+    assert [name in grouped for name in ("Bayle", "LeDell", "Liang")] == [True, False, True]

@@ -1,5 +1,6 @@
 """The designs, and how each is drawn into a Plan."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +12,8 @@ from foldwise._core.inputs import check_count, check_fraction
 from foldwise._core.plan import TRAINS, UNUSED, Origin, Plan, Role, block_type
 from foldwise._core.rows import Rows
 from foldwise._core.types import Array
+
+_MOST_DRAWS, _MOST_CELLS = 1_000_000, 4 * 10**9
 
 
 class _Dealer:
@@ -83,19 +86,26 @@ class Design:
     _call: str
     _recipe: Callable[[_Dealer], Plan] = field(compare=False)
     _stratify: bool = True
+    _draws: int = 1  # about how many times it deals the rows
 
     def __repr__(self) -> str:
         return self._call
 
 
 def draw(design: Design, rows: Rows, random_state: int) -> Plan:
+    if design._draws > (most := min(_MOST_DRAWS, _MOST_CELLS // rows.count)):
+        raise FoldwiseError(
+            f"{design} would split the rows about {design._draws:,} times; the limit for these rows is {most:,}. "
+            "Ask for fewer: more repeats add no new data."
+        )
     return design._recipe(_Dealer(rows, design._stratify, np.random.default_rng(random_state)))
 
 
 def _design(name: str, recipe: Callable[..., Plan], stratify: bool = True, **settings: float) -> Design:
     shown = settings if stratify else settings | {"stratify": False}
     call = f"{name}({', '.join(f'{key}={value}' for key, value in shown.items())})"
-    return Design(call, partial(recipe, **settings), stratify)
+    draws = math.prod(max(1, int(settings.get(key, 1))) for key in ("repeats", "splits", "halvings", "windows"))
+    return Design(call, partial(recipe, **settings), stratify, draws + int(settings.get("plain_runs", 0)))
 
 
 def _kfold(dealer: _Dealer, folds: int, repeats: int) -> Plan:

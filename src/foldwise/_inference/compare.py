@@ -19,6 +19,8 @@ from foldwise._inference.interval import CheckedRun
 from foldwise._inference.method import Limits, below
 from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Verdict
 
+_MOST_IN_A_TABLE = 500
+
 
 def require_direction(metric: Metric) -> bool:
     """Whether higher is better, for a call that must say "better"."""
@@ -165,6 +167,7 @@ def compare_all(
     """Every pair of models as in `compare`, with Holm's `adjusted_p_value`.
 
     Each interval and verdict is for its pair alone; judge the table as a whole by the adjusted p-values.
+    It takes up to 500 models.
 
     Parameters
     ----------
@@ -190,6 +193,11 @@ def compare_all(
     views, left_out = complete_views(checked, metric)
     if len(views) < 2:
         raise FoldwiseError("A comparison needs two models with a score in every fold. For one, use interval.")
+    if (count := len(views)) > _MOST_IN_A_TABLE:
+        raise FoldwiseError(
+            f"{count:,} models make {math.comb(count, 2):,} pairs; the limit is {_MOST_IN_A_TABLE} models. "
+            "Use select to find those that could be the best, or name two to compare."
+        )
     pairs = [comparison(checked, a, b, method, margin, options) for a, b in combinations(views, 2)]
     adjusted = holm([pair.p_value for pair in pairs])
     return Comparisons(

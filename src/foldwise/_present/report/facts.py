@@ -17,8 +17,8 @@ def class_counts(run: Run) -> list[str]:
     rows = run.rows
     if rows is None:
         return []
-    noun = rows.target.outcome_noun
-    return [f"{count:,} ({count / rows.count:.1%}) of {noun} {label}" for label, count in rows.outcome_counts.items()]
+    noun, seen = rows.target.outcome_noun, rows.count - rows.unseen
+    return [f"{count:,} ({count / seen:.1%}) of {noun} {label}" for label, count in rows.outcome_counts.items()]
 
 
 def design_facts(findings: Findings) -> Facts:
@@ -30,10 +30,14 @@ def design_facts(findings: Findings) -> Facts:
     yield "Splits", run.plan.describe()
     yield "Splits were drawn", origins.get(run.plan.origin, "not recorded")
     yield "Rows", "not recorded" if design.rows is None else f"{design.rows:,}"
+    among = ""
+    if run.rows is not None and run.rows.unseen:
+        among = " among the tested rows"
+        yield "Tested rows", f"{run.rows.seen.count:,}"
     if design.groups is not None:
-        yield "Groups", f"{design.groups:,}"
+        yield f"Groups{among}", f"{design.groups:,}"
     if counts := class_counts(run):
-        yield "Classes", listing(counts)
+        yield f"Classes{among}", listing(counts)
     if run.target.positive is not None:
         yield "Positive class", str(run.target.classes[run.target.positive])
     yield "Independent unit", units.get(unit_of(run) or "", "not recorded")

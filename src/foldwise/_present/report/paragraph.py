@@ -33,6 +33,21 @@ def _leaves_one_out(run: Run) -> bool:
     return run.rows is not None and bool(run.plan.folds.max() == run.rows.count)
 
 
+def _window_gap(run: Run) -> str:
+    plan = run.main.plan
+    if run.rows is None or plan.train_sizes is None:
+        return ""
+    step = run.rows.time_step
+    gaps = {
+        step[plan.test_rows(split)].min() - step[plan.train_rows(split)].max(initial=-1) - 1
+        for split in range(plan.n_splits)
+    }
+    if min(gaps) < 0 or max(gaps) == 0:
+        return ""
+    least = "at least " if len(gaps) > 1 else ""
+    return f", with a gap of {least}{counted(int(min(gaps)), 'time point')} between training and test observations"
+
+
 def _scheme(run: Run) -> str:
     plan = run.main.plan
     again = f" repeated {plan.n_repeats} times" if plan.n_repeats > 1 else ""
@@ -43,7 +58,7 @@ def _scheme(run: Run) -> str:
         size = size if fewest == most else f"{fewest}- to {most}-fold"
         return f"{'nested ' if plan.traits.inner_folds else ''}{size} cross-validation{again}{more}"
     if plan.traits.ordered:
-        return f"forward validation over {counted(plan.n_splits, 'consecutive test window')}"
+        return f"forward validation over {counted(plan.n_splits, 'consecutive test window')}{_window_gap(run)}"
     if plan.traits.hides_folds:
         return f"resampling{again} {_gap('state the scheme and the number of folds, which the results do not record')}"
     share = plan.stated_test_fraction
@@ -61,7 +76,8 @@ def _sample(findings: Findings) -> Sentences:
     else:
         groups = "" if design.groups is None else f" in {counted(design.groups, 'group')}"
         classes = f": {_joined(counts)}" if (counts := class_counts(run)) else ""
-        yield f"The data comprised {counted(design.rows, 'observation')}{groups}{classes}."
+        tested = f", of which {run.rows.seen.count:,} were tested" if run.rows and run.rows.unseen else ""
+        yield f"The data comprised {counted(design.rows, 'observation')}{tested}{groups}{classes}."
         if run.readings:
             yield _gap("confirm this design, which was inferred from a file of results")
     if run.target.positive is not None:
@@ -87,8 +103,8 @@ def _splits(findings: Findings) -> Sentences:
         yield _gap("state how the splits were drawn")
     elif plan.traits.ordered and plan.train_sizes is None:
         yield _gap("confirm that each window's model was trained on earlier observations alone")
-    if is_recorded and findings.summary.design.groups is not None:
-        spans = "groups-span-folds" in codes
+    spans, all_seen = "groups-span-folds" in codes, not (run.rows and run.rows.unseen)
+    if is_recorded and findings.summary.design.groups is not None and (spans or all_seen):
         yield f"{'Some groups' if spans else 'No group'} had observations on both sides of a split."
     if len(run.models) > 1:
         is_sure = is_recorded and "pairing-assumed" not in codes
@@ -116,7 +132,10 @@ def _measures(findings: Findings) -> Sentences:
 def _method(estimate: IntervalEstimate, options: Mapping[str, Any]) -> Sentences:
     """The method in words with its source, its target and its limits."""
     method, run = METHODS[estimate.method], estimate._run
-    source = method.source.removeprefix("foldwise").removeprefix(", after ")
+    applies = {"for AUC, ": estimate._metric.per_fold, "with groups, ": run.has_groups}
+    applies["for proportions, "] = estimate._metric.zero_one
+    sources = method.source.removeprefix("foldwise").removeprefix(", after ").split("; ")
+    source = "; ".join(s for s in sources if all(holds or not s.startswith(case) for case, holds in applies.items()))
     cited = f", following {source}" if re.search(r"\d{4}", source) else ""
     settings = "".join(f", {name}={value}" for name, value in options.items() if name in options_of(method))
     yield f"{method.basis} (foldwise method {method.id}{settings}){cited}."
