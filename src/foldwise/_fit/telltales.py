@@ -60,4 +60,5 @@ def sees_every_column(estimators: Iterable[Any]) -> bool:
     def selects(part: Any) -> bool:
         return hasattr(part, "transformers") or getattr(part, "columns", None) is not None
 
-    return not all(any(map(selects, [each, *each.get_params().values()])) for each in estimators)
+    wholes = ([each, *getattr(each, "get_params", dict)().values()] for each in estimators)
+    return not all(any(map(selects, parts)) for parts in wholes)

@@ -34,15 +34,14 @@ Rows = list[tuple[int, list[str]]]  # each with the number of its line
 
 def _decode(content: bytes, name: str, options: Options, is_whole: bool) -> tuple[str, str]:
     """The text and its encoding. The head of a file may end within a character."""
-    found = options.encoding or chardet.detect(content, max_bytes=2**40, include_encodings=_ENCODINGS)["encoding"]
+    encoding = options.encoding or chardet.detect(content, max_bytes=2**40, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise FoldwiseError(f"{name} is binary, or text in an encoding that needs encoding=. {_FORMATS}")
     try:
-        b"\n\n\n\n".decode(found or "utf-8", "ignore")  # refuses codecs that give no text, such as hex
-        text = codecs.getincrementaldecoder(found or "utf-8")().decode(content, is_whole)
-        return text.removeprefix("\ufeff"), found or "utf-8"
+        b"\n\n\n\n".decode(encoding, "ignore")  # refuses codecs that give no text, such as hex
+        return codecs.getincrementaldecoder(encoding)().decode(content, is_whole).removeprefix("\ufeff"), encoding
     except (LookupError, ValueError) as error:
-        if options.encoding:
-            raise FoldwiseError(f"{name} cannot be read as {found} ({error}). Pass another encoding=.") from error
-        raise FoldwiseError(f"{name} is binary, or text in an encoding that needs encoding=. {_FORMATS}") from error
+        raise FoldwiseError(f"{name} cannot be read as {encoding} ({error}). Name the right encoding=.") from error
 
 
 def _markdown_tables(lines: list[str]) -> Iterator[tuple[str, Rows]]:
