@@ -118,8 +118,10 @@ SHUFFLED = np.random.default_rng(1).permutation(200)
         (COHORT.y.rank(method="first").astype(int), {"id-column", "telltale-column"}),
         (COHORT.y.map({0: "open", 1: "closed"}), {"telltale-column"}),
         (COHORT.marker.where(COHORT.y == 1), {"telltale-column", "missing-features"}),
+        ([f"code {2 * (at % 12) + y}" for at, y in enumerate(COHORT.y)], {"telltale-column"}),
+        (SHUFFLED + 100.0, {"id-column"}),
     ],
-    ids=["a counter", "long numbers", "text", "handed out by class", "a recoding", "known for cases only"],
+    ids=["a counter", "long", "text", "by class", "a recoding", "for cases only", "finer classes", "with decimals"],
 )
 def test_a_suspect_column_is_named_by_its_values(tmp_path, column, expected):
     doubts = doubts_about(tmp_path, COHORT.assign(plain=column))
@@ -147,10 +149,22 @@ def test_a_follow_up_is_told_from_a_calendar(tmp_path):
     rng = np.random.default_rng(0)
     durations = rng.exponential(300, 200).round()
     by_outcome = COHORT.assign(t=durations / (1 + 4 * COHORT.y)).sort_values("t")
-    for table in (COHORT.assign(t=durations), by_outcome):
+    for table in (COHORT.assign(t=durations), COHORT.assign(t=np.sort(durations)), by_outcome):
         assert "--target t --event y" in doubts_about(tmp_path, table, time="t")["follow-up-as-time"]
-    for calendar in (SHUFFLED, SHUFFLED // 20, np.sort(durations), rng.integers(2010, 2024, 200), SHUFFLED % 12 + 1):
+    for calendar in (
+        SHUFFLED,
+        SHUFFLED // 20,
+        np.sort(rng.uniform(0, 900, 200)),
+        rng.integers(2010, 2024, 200),
+        SHUFFLED % 12 + 1,
+    ):
         assert doubts_about(tmp_path, COHORT.assign(t=calendar), time="t") == {}
+
+
+def test_a_name_tips_the_scale_where_the_values_leave_it_open(tmp_path):
+    assert "--groups" in doubts_about(tmp_path, COHORT.assign(patientID=SHUFFLED // 4))["id-column"]
+    assert doubts_about(tmp_path, COHORT.assign(paid=SHUFFLED // 4, shop_id=SHUFFLED % 8)) == {}
+    assert "follow-up-as-time" in doubts_about(tmp_path, COHORT.assign(days_to_end=SHUFFLED), time="days_to_end")
 
 
 def test_empty_features_are_counted(tmp_path):

@@ -294,3 +294,9 @@ def test_a_mutated_saved_run_gives_a_result_or_a_refusal(tmp_path):
     for name in rng.choice(list(members), 60):
         survives(zipped(**members | {name: mutated(members[name], rng)}))
         survives(mutated((tmp_path / "run.foldwise").read_bytes(), rng))
+
+
+@pytest.mark.parametrize("content", [[{f"k{i}": 1} for i in range(3000)], {f"m{i}": {f"k{i}": 1} for i in range(3000)}])
+def test_records_that_share_no_keys_are_refused_before_they_are_spread_out(content):
+    with pytest.raises(fw.FoldwiseError, match="9,000,000 cells, of which 3,000 are filled; the limit is 2,000,000"):
+        fw.read(content)

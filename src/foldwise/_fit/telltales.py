@@ -12,15 +12,20 @@ from foldwise._core.types import Array
 
 _SAMPLED_ROWS = 5000
 _MOST_CLASSES = 10
+_TIED_IN_CATEGORIES = 0.75
 _FEWEST_CHANGES = 15  # between neighbours in a random order; with fewer, chance could sort the target
 # The share of the target's disorder that a telltale leaves. A series is close to its own lag, so it must leave less.
-_LEFT_OF_CLASSES, _LEFT_OF_NUMBERS, _LEFT_OF_A_SERIES = 0.02, 1e-3, 1e-6
+_LEFT_OF_CLASSES, _LEFT_OF_NUMBERS, _LEFT_OF_A_SERIES = 0.05, 1e-3, 1e-6
 
 
-def _order(column: Any) -> Array:
-    """Empty cells lie together, as they too can tell the target."""
+def _neighbours(column: Any) -> tuple[Array, Array]:
+    """Pairs of rows that are next to each other in the column's order. Empty cells too can tell the target."""
     values = column.to_numpy()
-    return np.argsort(values if values.dtype.kind in "biufmM" else values.astype(str), kind="stable")
+    values = values if values.dtype.kind in "biufmM" else values.astype(str)
+    order = np.argsort(values, kind="stable")
+    tied = values[order[:-1]] == values[order[1:]]
+    are_categories = values.dtype.kind in "iuU" and tied.mean() > _TIED_IN_CATEGORIES  # their order means nothing
+    return (order[:-1][tied], order[1:][tied]) if are_categories else (order[:-1], order[1:])
 
 
 def telltale_columns(X: Any, y: Array, groups: Array | None, is_timed: bool) -> tuple[Diagnostic, ...]:
@@ -35,17 +40,18 @@ def telltale_columns(X: Any, y: Array, groups: Array | None, is_timed: bool) -> 
     _, ranks, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
     are_classes = y.dtype.kind not in "iuf" or len(counts) <= _MOST_CLASSES
 
-    def disorder(ordered: Array) -> float:
-        steps = np.diff(ordered).astype(float)
+    def disorder(first: Array, second: Array) -> float:
+        steps = (ranks[first] - ranks[second]).astype(float)
         return float(np.count_nonzero(steps) if are_classes else steps @ steps)
 
-    least, changes = disorder(np.sort(ranks)), len(rows) - counts @ counts / len(rows)
+    best = np.argsort(ranks)
+    least, changes = disorder(best[:-1], best[1:]), len(rows) - counts @ counts / len(rows)
     excess = (changes if are_classes else 2 * len(rows) * ranks.var()) - least
     if min(changes, excess) < _FEWEST_CHANGES:
         return ()
     left = _LEFT_OF_CLASSES if are_classes else _LEFT_OF_A_SERIES if is_timed else _LEFT_OF_NUMBERS
     columns = frame[rows].iter_columns()
-    found = [repr(column.name) for column in columns if disorder(ranks[_order(column)]) - least <= left * excess]
+    found = [repr(column.name) for column in columns if disorder(*_neighbours(column)) - least <= left * excess]
     if not found:
         return ()
     message = (

@@ -7,7 +7,7 @@ MOST_MODELS = 20_000
 MOST_CLASSES = 1_000  # of a data table's target of text
 MOST_FOLD_SCORES = 5_000_000
 MOST_SHEET_CELLS = 50_000_000
-MOST_SPARSE_CELLS = 2_000_000  # of a sheet in which under 1 cell in 20 is filled
+MOST_SPARSE_CELLS = 2_000_000  # of a sheet or JSON in which under 1 cell in 20 is filled
 MOST_WORKBOOK_BYTES = 2**29
 MOST_TABLE_CELLS = 2_000_000_000
 MOST_JSON_BYTES = 2**28
@@ -21,6 +21,11 @@ def check_limit(source: str, count: int, most: int, what: str, remedy: str) -> N
 
 def check_columns(source: str, count: int) -> None:
     check_limit(source, count, MOST_COLUMNS, "columns", "Keep only the columns that matter.")
+
+
+def check_sparse(source: str, cells: int, filled: int, remedy: str) -> None:
+    most = min(MOST_SHEET_CELLS, max(MOST_SPARSE_CELLS, 20 * filled))
+    check_limit(source, cells, most, f"cells, of which {filled:,} are filled", remedy)
 
 
 def check_models(source: str, count: int) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from foldwise._core.errors import FoldwiseError
-from foldwise._load.limits import MOST_NESTING, check_columns
+from foldwise._load.limits import MOST_NESTING, check_columns, check_sparse
 from foldwise._load.reader.metric_names import is_metric_alone
 from foldwise._load.reader.options import Options
 from foldwise._load.reader.sources.heading import Heading
@@ -82,10 +82,16 @@ def _flattened(record: Mapping[Any, Any]) -> dict[str, Any]:
     }
 
 
+def _keys(records: Collection[Mapping[Any, Any]]) -> list[Any]:
+    """Those of any record. Records that share few would make a table far larger than they are."""
+    keys = list(dict.fromkeys(name for record in records for name in record))
+    check_sparse("The table", len(keys) * len(records), sum(map(len, records)), "Give every entry the same keys.")
+    return keys
+
+
 def _of_records(records: Sequence[Mapping[Any, Any]]) -> Columns:
     flat = list(map(_flattened, records))
-    names = dict.fromkeys(name for record in flat for name in record)
-    check_columns("The list of records", len(names))
+    names = _keys(flat)
     return [(str(name), [record.get(name) for record in flat]) for name in names]
 
 
@@ -109,7 +115,7 @@ def _is_by_model(content: Any) -> bool:
 
 def _models_first(content: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """Results may be by metric or by fold, and only then by model."""
-    inner = dict.fromkeys(name for part in content.values() for name in part)
+    inner = _keys(content.values())
     if any(is_metric_alone(str(name)) or name in _WRAPPERS for name in inner) or not all(
         is_metric_alone(str(name)) or _FOLD.fullmatch(str(name)) for name in content
     ):
@@ -140,7 +146,7 @@ def _of_mapping(content: Mapping[Any, Any], depth: int) -> Columns:
     if entries and all(isinstance(value, Mapping) for value in entries.values()):
         if all(str(name).isdigit() for name in entries):  # pandas' orient="index"
             return [("", list(entries)), *_of_records([_as_text(record) for record in entries.values()])]
-        labels = list(dict.fromkeys(label for value in entries.values() for label in value))
+        labels = _keys(entries.values())
         return [("", labels), *((str(name), [value.get(at) for at in labels]) for name, value in entries.items())]
     if not entries:
         return [("", list(content)), ("score", list(content.values()))]
