@@ -49,7 +49,7 @@ def simulate(
     Parameters
     ----------
     scenarios
-        Ids, or the sets quick (the default), standard, design, confirmation, late, time and selection.
+        Ids, or sets such as quick (the default), standard, time, selection, test-sets and seeds.
     study
         By default coverage, or selection for its scenarios.
     method

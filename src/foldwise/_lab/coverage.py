@@ -15,8 +15,6 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.run import Run
 from foldwise._core.types import Estimand
 from foldwise._core.view import view_of
-from foldwise._inference.compare import compare
-from foldwise._inference.interval import interval
 from foldwise._lab.replicates import Replicates, monte_carlo_error
 from foldwise._lab.trial import Scenario, Trial, contrast, count_fits
 from foldwise._load.arrays.scores import from_scores
@@ -44,7 +42,7 @@ class Question:
 
     def design(self, method: str, scenario: Scenario) -> Design:
         usual = designs.forward(5) if scenario.timed else _DESIGNS.get(method, designs.kfold(5, repeats=10))
-        return self.cv or usual
+        return self.cv or scenario.design or usual
 
     def shown(self, run: Run) -> Run:
         """The run as its user would have saved it."""
@@ -76,10 +74,9 @@ class _Outcome:
     answers: dict[str, _Answer | str]  # by method; text is its refusal
 
 
-def _answer(question: Question, method: str, run: Run, fold_models: float) -> _Answer | str:
-    ask: Any = interval if len(run.models) == 1 else compare
+def _answer(question: Question, scenario: Scenario, method: str, run: Run, fold_models: float) -> _Answer | str:
     try:
-        result = ask(question.shown(run), *run.models, method=method, level=question.level)
+        result = scenario.ask(question.shown(run), method, question.level)
     except FoldwiseError as error:
         return str(error)
     codes = frozenset(item.code for item in result.diagnostics)
@@ -92,13 +89,11 @@ def _measure(question: Question, scenario: Scenario, trial: Trial) -> _Outcome:
     yardstick = scenario.yardstick or needed[question.methods[0]]
     runs = {design: trial.cross_validate(design) for design in {*needed.values(), yardstick}}
     answers = {
-        method: _answer(question, method, runs[design][0], contrast(runs[design][1]))
+        method: _answer(question, scenario, method, runs[design][0], contrast(runs[design][1]))
         for method, design in needed.items()
     }
-    run = runs[yardstick][0].main
-    view = view_of(run, run.metrics[0], *run.models)
-    estimate = view.mean if view.has_rows else float(view.scores.mean())
-    return _Outcome(refit, estimate - refit, len(run.models) == 2, answers)
+    run = runs[yardstick][0]
+    return _Outcome(refit, scenario.estimate(run) - refit, len(run.models) == 2, answers)
 
 
 def _coverage(question: Question, scenario: Scenario, method: str, outcomes: list[_Outcome]) -> CoverageStudyRow:

@@ -15,7 +15,7 @@ from foldwise._core.types import Array
 from foldwise._core.view import view_of
 from foldwise._fit.data import check_data, take
 from foldwise._fit.evaluate import evaluate
-from foldwise._lab.trial import main_splits
+from foldwise._lab.trial import Scenario, main_splits
 
 _FRESH_ROWS = 20_000  # a generator's stand-in for its population
 _ROWS_PER_FOLD_MODEL = 2000  # their risks are averaged, so each needs fewer
@@ -50,15 +50,11 @@ class _Table:
 
 
 @dataclass(frozen=True)
-class Own:
+class Own(Scenario):
     models: Any
     population: _Table | Callable[[np.random.Generator, int], Any]
     n_rows: int
     metric: Any
-    name: str = "own"
-    tie: bool = False
-    timed: bool = False
-    yardstick: None = None
 
     @classmethod
     def of(cls, models: Any, population: Any, n_rows: int | None, metric: Any) -> "Own":
@@ -67,7 +63,7 @@ class Own:
         if not callable(population):
             population = _Table.of(population)
             n_rows = len(population.y) if n_rows is None else n_rows
-        return cls(models, population, check_count(n_rows, "n_rows, the size of each sample,", 2), metric)
+        return cls("own", models, population, check_count(n_rows, "n_rows, the size of each sample,", 2), metric)
 
     def trial(self, rng: np.random.Generator) -> "_OwnTrial":
         if isinstance(table := self.population, _Table):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from foldwise._core.errors import unknown
+from foldwise._lab.fixed_models import SEEDS, TEST_SETS
 from foldwise._lab.learners import Discriminant, Learner, Logistic, Majority, NearestNeighbour, Ridge, WideRidge
 from foldwise._lab.populations import Classification, Population, Regression, even
 from foldwise._lab.trees import Trees
-from foldwise._lab.trial import Model, Synthetic
+from foldwise._lab.trial import Model, Scenario, Synthetic
 
 OLS, LDA, LOGISTIC, NEIGHBOUR, TREE = Ridge(), Discriminant(), Logistic(), NearestNeighbour(), Trees()
 _UNEQUAL_GROUPS = (2, 4, 6, 10, 28) * 4
@@ -28,7 +29,7 @@ def first(count: int, learner: Learner) -> Model:
 
 
 def scenario(
-    name: str, population: Population, *models: Learner | Model, metric: str | None = None, **more: bool
+    name: str, population: Population, *models: Learner | Model, metric: str | None = None, **more: Any
 ) -> Synthetic:
     named = {f"m{index + 1}": one if isinstance(one, Model) else Model(one) for index, one in enumerate(models)}
     usual = "mse" if isinstance(population, Regression) else "error_rate"
@@ -134,7 +135,7 @@ _DEPENDENCE = (_DESIGN[0], scenario("ridge-heavy-penalty", reg(100, 2, 2, 25), R
 _STANDARD = (*_DESIGN, *_CONFIRMATION, *_LATE)
 SCENARIOS = {entry.name: entry for entry in (*_STANDARD, *_TIME, *_SELECTION, *_DEPENDENCE)}
 _QUICK = ("ols", "ols-t3-noise", "lda-accurate", "logistic-log-loss", "ols-groups", "tie-ols", "1nn-vs-lda")
-SETS = {
+SETS: dict[str, Sequence[Scenario]] = {
     "quick": tuple(SCENARIOS[name] for name in _QUICK),
     "standard": _STANDARD,
     "design": _DESIGN,
@@ -143,12 +144,14 @@ SETS = {
     "time": _TIME,
     "selection": _SELECTION,
     "dependence": _DEPENDENCE,
+    "test-sets": TEST_SETS,
+    "seeds": SEEDS,
 }
 
 
-def find_scenarios(names: Sequence[str]) -> list[Synthetic]:
+def find_scenarios(names: Sequence[str]) -> list[Scenario]:
     """The scenarios that these ids and sets name, each once."""
-    known = SETS | {name: (entry,) for name, entry in SCENARIOS.items()}
+    known = SETS | {entry.name: (entry,) for entries in SETS.values() for entry in entries}
     for name in names:
         if not isinstance(name, str) or name not in known:
             raise unknown("scenario", name, known)

@@ -74,7 +74,7 @@ def simulate(
     ----------
     scenarios
         Ids, or the sets "quick", "standard" (48 scenarios, made up of "design", "confirmation" and "late"),
-        "time", "selection" and "dependence".
+        "time", "selection", "dependence" and the others that docs/coverage.md lists.
     study
         "coverage", "selection", "dependence" or "consistency". The selection scenarios imply theirs.
     methods
@@ -119,7 +119,7 @@ def simulate(
     own = models is not None or population is not None
     named = None if scenarios is None else find_scenarios(_names(scenarios, "scenarios"))
     if study is None:
-        study = "selection" if named and len(named[0].models) > 2 else "coverage"
+        study = named[0].study if named else "coverage"
     if study not in _PRESETS:
         raise unknown("study", study, _PRESETS)
     preset, count = _PRESETS[study]

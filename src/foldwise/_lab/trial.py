@@ -1,9 +1,10 @@
 """A scenario, and a trial of it: one sample, cross-validated, beside the truth that only a simulation knows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import special
@@ -14,7 +15,10 @@ from foldwise._core.metrics.table import METRICS
 from foldwise._core.plan import UNUSED, Plan, Role
 from foldwise._core.run import Evidence, Run
 from foldwise._core.types import Array
+from foldwise._core.view import view_of
 from foldwise._fit.fits import fits_of
+from foldwise._inference.compare import compare
+from foldwise._inference.interval import interval
 from foldwise._lab.learners import Learner
 from foldwise._lab.populations import Population
 
@@ -24,28 +28,47 @@ class Trial(Protocol):
 
     @property
     def refit(self) -> Array:
-        """The risks of the models fitted to the whole sample."""
+        """The risks of the models fitted to the whole sample. Where nothing is fitted, those of the models given."""
 
     def cross_validate(self, design: Design) -> tuple[Run, Array]:
         """The run, and the mean risks of the models fitted to its main splits."""
 
 
-class Scenario(Protocol):
-    @property
-    def name(self) -> str: ...
+@dataclass(frozen=True)
+class Scenario(ABC):
+    """A new kind gives `trial`, and overrides what is unusual about it. Its sets are lines in `scenarios.SETS`."""
+
+    name: str
+    _: KW_ONLY
+    tie: bool = False  # its two models have the same expected risk
+    design: Design | None = None  # for every method, unless the user names another
 
     @property
-    def tie(self) -> bool:
-        """Whether its two models have the same expected risk."""
+    def study(self) -> str:
+        """The study that its name implies."""
+        return "coverage"
 
     @property
-    def timed(self) -> bool: ...
+    def timed(self) -> bool:
+        return False
 
     @property
     def yardstick(self) -> Design | None:
         """The design whose errors give the oracle's width. None stands for that of the first method."""
+        return self.design
 
+    @abstractmethod
     def trial(self, rng: np.random.Generator) -> Trial: ...
+
+    def ask(self, run: Run, method: str, level: float) -> Any:
+        """The result to judge. It has `low`, `high`, `method`, `target` and `diagnostics`."""
+        verb: Any = interval if len(run.models) == 1 else compare
+        return verb(run, *run.models, method=method, level=level)
+
+    def estimate(self, run: Run) -> float:
+        """The plain estimate, around which the oracle puts its interval."""
+        view = view_of(run.main, run.metrics[0], *run.models)
+        return view.mean if view.has_rows else float(view.scores.mean())
 
 
 def contrast(risks: Array) -> float:
@@ -68,7 +91,7 @@ def training_sets(plan: Plan) -> tuple[Array, Array]:
 
 
 def count_fits(plan: Plan) -> int:
-    return len(fits_of(plan, 0))
+    return 0 if plan.traits.fixed_models else len(fits_of(plan, 0))
 
 
 def main_splits(plan: Plan) -> tuple[Array, Array]:
@@ -85,12 +108,14 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Synthetic:
-    name: str
+class Synthetic(Scenario):
     population: Population
     models: Mapping[str, Model]
     metric: str
-    tie: bool = False
+
+    @property
+    def study(self) -> str:
+        return "selection" if len(self.models) > 2 else "coverage"
 
     @property
     def timed(self) -> bool:
@@ -98,7 +123,7 @@ class Synthetic:
 
     @property
     def yardstick(self) -> Design:
-        return forward(5) if self.timed else kfold(10, repeats=5)
+        return self.design or (forward(5) if self.timed else kfold(10, repeats=5))
 
     def trial(self, rng: np.random.Generator) -> "SyntheticTrial":
         return SyntheticTrial(self, rng)

@@ -37,11 +37,12 @@ def _coverage_in_words(study: CoverageStudy, method: str) -> str:
     worst = min(rows, key=lambda row: row.refit)
     widths = [row.width for row in rows if row.width is not None]
     width = f", at {geometric_mean(widths):.2f} times the oracle's width" if widths else ""
+    truth = "the refit's risk" if all(row.fits for row in rows) else "the true risk"
     if len(rows) == 1:
-        return f"{method} covered the refit's risk in {worst.refit:.1%} of samples{width}."
+        return f"{method} covered {truth} in {worst.refit:.1%} of samples{width}."
     count = sum(row.refit >= enough - 1e-9 for row in rows)
     return (
-        f"{method} covered the refit's risk {percent(enough)} of the time or more in {count} of {len(rows)} "
+        f"{method} covered {truth} {percent(enough)} of the time or more in {count} of {len(rows)} "
         f"scenarios{width}. The worst: {worst.refit:.1%}, in {worst.scenario}."
     )
 
@@ -50,21 +51,24 @@ def _coverage_in_words(study: CoverageStudy, method: str) -> str:
 def _coverage(study: CoverageStudy) -> Iterator[Block]:
     for method in dict.fromkeys(row.method for row in study.rows):
         yield Text(_coverage_in_words(study, method), "answer")
-    header = ["scenario", "method", "fits", "refit", "±", "fold models", "procedure", "below", "above"]
+    fitted = any(row.fits for row in study.rows)
+    targets = ["refit", "±", "fold models", "procedure"] if fitted else ["covered", "±"]
+    header = ["scenario", "method", "fits", *targets, "below", "above"]
     lines = [
         [
             *(row.scenario, row.method, str(row.fits)),
-            *map(_share, (row.refit, row.refit_error, row.fold_models, row.procedure)),
+            *map(_share, (row.refit, row.refit_error, row.fold_models, row.procedure)[: len(targets)]),
             *map(_share, (row.truth_below, row.truth_above)),
             "-" if row.width is None else f"{row.width:.2f}",
             *map(_share, (row.type_one_error, row.power, row.flagged)),
         ]
         for row in study.rows
     ]
+    held, truth = ("each target", "the refit's risk") if fitted else ("the truth", "it")
     yield TextTable([*header, "width", "type I", "power", "flagged"], lines, 2)
     yield Text(
-        f"Percent of {_samples(study)} in which the {percent(study.level)} interval held each target; {_PLUS_MINUS}. "
-        "Below and above: where the refit's risk lay when it was missed. Width: the median over that of an oracle "
+        f"Percent of {_samples(study)} in which the {percent(study.level)} interval held {held}; {_PLUS_MINUS}. "
+        f"Below and above: where {truth} lay when it was missed. Width: the median over that of an oracle "
         "who knows the errors' distribution; scenarios are averaged geometrically. Flagged: a diagnostic fired.",
         "note",
     )
