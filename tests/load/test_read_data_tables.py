@@ -177,6 +177,13 @@ def test_a_target_with_thousands_of_labels_is_refused(tmp_path):
         load(tmp_path, pd.DataFrame({"x": 0.5, "y": [f"case {number}" for number in range(4000)]}))
 
 
+def test_measurements_are_not_fitted_as_thousands_of_classes(tmp_path, capsys):
+    pd.DataFrame({"x": 0.5, "y": range(4000)}).to_csv(tmp_path / "data.csv", index=False)
+    status, _, error = run_command(capsys, "evaluate", tmp_path / "data.csv", "--target", "y", "--metric", "accuracy")
+    assert status == 2
+    assert "4,000 different labels" in error
+
+
 @pytest.mark.parametrize(
     "command",
     [["evaluate", "--model", "logistic", "--repeats", "1"], ["path", "--lambdas", "1,0.1"]],

@@ -46,6 +46,11 @@ class TrainingTable:
         return len(values) == 2 or (are_codes and len(values) <= _MOST_GUESSED_CLASSES)
 
 
+def check_class_count(target: pl.Series) -> None:
+    remedy = "Check --target, or merge the rare classes; for measurements, pass --task regression."
+    check_limit(f"The target {target.name!r}", target.n_unique(), MOST_CLASSES, "different labels", remedy)
+
+
 def as_numbers(column: pl.Series) -> pl.Series | None:
     """A column of numbers, dates or flags as numbers; None for one of text."""
     if column.dtype.is_nested():
@@ -125,8 +130,7 @@ class Data(FileFormat):
         table.check_classes(columns["target"])
         values = {role: table.filled(column) for role, column in columns.items()}
         if not values["target"].dtype.is_numeric():
-            source, remedy = f"The target {columns['target']!r}", "Check --target, or merge the rare classes."
-            check_limit(source, values["target"].n_unique(), MOST_CLASSES, "different labels", remedy)
+            check_class_count(values["target"])
         used = left_out | {column for role, column in columns.items() if role not in keep}
         features = table.without(used & set(table.columns)).frame
         if not features.width:

@@ -13,7 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from foldwise._cli.data import TrainingTable, as_numbers
+from foldwise._cli.data import TrainingTable, as_numbers, check_class_count
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.metrics.table import find
 from foldwise._fit.estimators import are_classifiers
@@ -107,6 +107,8 @@ def chosen_models(
     """The models by name, and the features as they get them."""
     own = _own_models(names or [])
     classify = _is_classification(table, task, own, metric)
+    if classify:
+        check_class_count(table.target)
     names = names or [
         "logistic" if classify else "poisson" if "exposure" in table.roles else "ridge",
         "forest",
