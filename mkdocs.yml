@@ -16,6 +16,7 @@ nav:
   - Do:
       - Choose among candidates: selection.md
       - Read files: files.md
+      - Fit models to a file: data.md
       - Gate a release: gate.md
       - Figures and reports: reports.md
       - The elastic-net path: path.md
