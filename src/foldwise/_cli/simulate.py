@@ -1,6 +1,7 @@
 """foldwise simulate"""
 
 import sys
+import warnings
 from contextlib import redirect_stdout
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,8 @@ def _own(file: str | None, data: Data, model: list[str] | None, task: str | None
     if data.weights is not None:
         raise FoldwiseError("simulate draws every row with the same chance. Leave out --weights.")
     table = data.load(file)
+    for doubt in table.diagnostics:
+        warnings.warn(doubt.message, stacklevel=2)
     models, features = chosen_models(table, model, task, [metric] if metric else None)
     if model is None:
         models = dict([next(iter(models.items()))])
