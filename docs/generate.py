@@ -18,7 +18,13 @@ PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
 HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.M)
 ENTRY = re.compile(r"^(\S.*)((?:\n+ .*)*)", re.M)
 LISTS = ("Parameters", "Other Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns")
-EVIDENCE = {"scores": "fold scores", "every score": "fold scores", "rows": "row values", "losses": "row losses"}
+EVIDENCE = {
+    "scores": "fold scores",
+    "every score": "fold scores",
+    "rows": "row values",
+    "losses": "row losses",
+    "predictions": "predictions",
+}
 RESPONSES = {"value": "numbers", "label": "labels", "probability": "probabilities", "score": "any score"}
 
 

@@ -1,9 +1,10 @@
 """Recipes for splitting rows, to pass as `cv`.
 
-Every design keeps groups whole. The random ones stratify by class for a classifier, unless
+Every design keeps groups whole. The random ones, but for the bootstrap, stratify by class for a classifier, unless
 `stratify=False`, and are drawn from `random_state`.
 """
 
+from foldwise._core.bootstrap import bootstrap
 from foldwise._core.designs import (
     Design,
     five_by_two,
@@ -18,6 +19,7 @@ from foldwise._core.designs import (
 
 __all__ = [
     "Design",
+    "bootstrap",
     "five_by_two",
     "forward",
     "holdout",

@@ -26,7 +26,7 @@ every_method = pytest.mark.parametrize("method", FOR_ANY_LOSS)
 
 def design_for(method):
     """The run that the method's own refusal tells users to make."""
-    remedy = METHODS[method].remedy
+    remedy = METHODS[method].remedy.replace("bootstrap(200)", "bootstrap(10)")
     return eval(remedy[remedy.index("cv=") + 3 :].split(", metric=")[0], {"fw": fw})
 
 
@@ -119,9 +119,10 @@ def reordered(run, order):
     cell[plan.tested] = np.arange(plan.n_cells)
     cells = cell[:, order][plan.tested[:, order]]
     time = order if plan.kind == "forward" else None
+    trains = {split: np.argsort(order)[rows] for split, rows in plan.train_orders.items()}
     return replace(
         run,
-        plan=replace(plan, blocks=plan.layout[:, order]),
+        plan=replace(plan, blocks=plan.layout[:, order], train_orders=trains),
         rows=Rows(count=len(order), y=run.rows.y[order], time=time),
         evidence={name: Evidence(responses={"value": e.responses["value"][cells]}) for name, e in run.evidence.items()},
     )
@@ -157,6 +158,7 @@ def test_a_run_that_cannot_support_it_is_refused_with_the_call_that_would(method
         (fw.designs.paired_halves(3, 4), "conservative_z"),
         (fw.designs.nested(5, 3), "covariance"),
         (fw.designs.forward(4), "blocks"),
+        (fw.designs.bootstrap(5), "632_plus"),
     ],
     ids=str,
 )

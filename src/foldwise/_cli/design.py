@@ -18,14 +18,19 @@ _USUAL: dict[str, dict[str, Any]] = {
     "nested": {"folds": 5, "repeats": 25},
     "forward": {"windows": 5},
     "thorough": {},
+    "bootstrap": {},
 }
 _FOR_METHOD = {
     "holdout": "holdout",
+    "test_set": "holdout",
+    "delong": "holdout",
     "5x2_t": "five_by_two",
     "5x2_f": "five_by_two",
     "conservative_z": "paired_halves",
     "nested": "nested",
     "thorough": "thorough",
+    "optimism": "bootstrap",
+    "632_plus": "bootstrap",
     "blocks": "forward",
     "hac": "forward",
     "diebold_mariano": "forward",
@@ -46,10 +51,12 @@ class Folds:
     test_fraction: Annotated[float | None, Parameter(help="For holdout, subsampling and paired_halves.")] = None
     windows: Annotated[int | None, Parameter(help="For forward.")] = None
     gap: Annotated[int | None, Parameter(help="For forward: time points left out before each window.")] = None
+    draws: Annotated[int | None, Parameter(help="For bootstrap: the resamples.")] = None
     stratify: Annotated[bool | None, Parameter(help="Spread each class evenly.", negative="--no-stratify")] = None
 
     def cv(self, method: str = "auto", timed: bool = False, **usual_kfold: int) -> designs.Design:
-        name = (self.design or _FOR_METHOD.get(method) or ("forward" if timed else "kfold")).replace("-", "_")
+        usual = "bootstrap" if self.draws is not None else "forward" if timed else "kfold"
+        name = (self.design or _FOR_METHOD.get(method) or usual).replace("-", "_")
         if name not in _USUAL:
             raise unknown("design", name, _USUAL)
         make = getattr(designs, name)

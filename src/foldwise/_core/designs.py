@@ -16,7 +16,7 @@ from foldwise._core.types import Array
 _MOST_DRAWS, _MOST_CELLS = 1_000_000, 4 * 10**9
 
 
-class _Dealer:
+class Dealer:
     """Deals whole units (groups, or else rows) at random, evenly within each class."""
 
     def __init__(self, rows: Rows, stratify: bool, rng: np.random.Generator) -> None:
@@ -84,7 +84,7 @@ class Design:
     """A recipe for splitting rows. Make one with the functions of `foldwise.designs`."""
 
     _call: str
-    _recipe: Callable[[_Dealer], Plan] = field(compare=False)
+    _recipe: Callable[[Dealer], Plan] = field(compare=False)
     _stratify: bool = True
     _draws: int = 1  # about how many times it deals the rows
 
@@ -98,7 +98,7 @@ def draw(design: Design, rows: Rows, random_state: int) -> Plan:
             f"{design} would split the rows about {design._draws:,} times; the limit for these rows is {most:,}. "
             "Ask for fewer: more repeats add no new data."
         )
-    return design._recipe(_Dealer(rows, design._stratify, np.random.default_rng(random_state)))
+    return design._recipe(Dealer(rows, design._stratify, np.random.default_rng(random_state)))
 
 
 def _design(name: str, recipe: Callable[..., Plan], stratify: bool = True, **settings: float) -> Design:
@@ -108,7 +108,7 @@ def _design(name: str, recipe: Callable[..., Plan], stratify: bool = True, **set
     return Design(call, partial(recipe, **settings), stratify, draws + int(settings.get("plain_runs", 0)))
 
 
-def _kfold(dealer: _Dealer, folds: int, repeats: int) -> Plan:
+def _kfold(dealer: Dealer, folds: int, repeats: int) -> Plan:
     return Plan.of_blocks("kfold", dealer.folds(folds, repeats), origin=dealer.origin)
 
 
@@ -137,7 +137,7 @@ def five_by_two(*, stratify: bool = True) -> Design:
     return kfold(2, 5, stratify=stratify)
 
 
-def _subsampling(dealer: _Dealer, test_fraction: float, splits: int = 1) -> Plan:
+def _subsampling(dealer: Dealer, test_fraction: float, splits: int = 1) -> Plan:
     blocks = dealer.subsamples(splits, test_fraction)
     return Plan.of_blocks("subsampling" if splits > 1 else "holdout", blocks, origin=dealer.origin)
 
@@ -172,7 +172,7 @@ def holdout(test_fraction: float, *, stratify: bool = True) -> Design:
     return _design("holdout", _subsampling, stratify, test_fraction=fraction)
 
 
-def _paired_halves(dealer: _Dealer, splits: int, halvings: int, test_fraction: float) -> Plan:
+def _paired_halves(dealer: Dealer, splits: int, halvings: int, test_fraction: float) -> Plan:
     parts = [dealer.subsamples(splits, test_fraction)]
     for _ in range(halvings):
         order = dealer.shuffled()
@@ -210,7 +210,7 @@ def paired_halves(splits: int, halvings: int, test_fraction: float = 0.1, *, str
     )
 
 
-def _nested(dealer: _Dealer, folds: int, repeats: int, plain_runs: int) -> Plan:
+def _nested(dealer: Dealer, folds: int, repeats: int, plain_runs: int) -> Plan:
     outer = dealer.folds(folds, repeats)
     left_out = np.tile(np.arange(folds, dtype=outer.dtype), repeats)
     inner = np.repeat(outer, folds, axis=0)
@@ -252,7 +252,7 @@ def nested(folds: int, repeats: int, *, plain_runs: int = 0, stratify: bool = Tr
     )
 
 
-def _forward(dealer: _Dealer, windows: int, gap: int) -> Plan:
+def _forward(dealer: Dealer, windows: int, gap: int) -> Plan:
     step = dealer.rows.time_step
     steps = int(step.max()) + 1
     length = steps // (windows + 1)
@@ -284,7 +284,7 @@ def forward(windows: int, gap: int = 0) -> Design:
     return _design("forward", _forward, windows=windows, gap=gap)
 
 
-def _thorough(dealer: _Dealer) -> Plan:
+def _thorough(dealer: Dealer) -> Plan:
     blocks = np.concatenate([dealer.folds(10, 15), dealer.folds(5, 10)])
     role = np.repeat([Role.MAIN, Role.EXTRA], [15, 10])
     return Plan.of_blocks("thorough", blocks, origin=dealer.origin, role=role)

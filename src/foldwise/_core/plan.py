@@ -36,6 +36,8 @@ class Role(IntEnum):
     INNER = 1  # nested CV: a repeat's folds with `outer_fold` left unused
     HALF = 2  # conservative Z: a subsample inside `half` of halving `repeat`
     EXTRA = 3  # plain K-fold runs that only serve a bias correction
+    RESCORED = 4  # bootstrap: the fit of main draw `repeat` again, on all the rows
+    APPARENT = 5  # bootstrap: a fit to all the rows, on those rows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -191,6 +193,8 @@ class Plan:
         if self.split_names is not None:
             return self.split_names[split]
         draw, fold = self._place(split)
+        if self.traits.bootstrap:
+            return "the fit to all rows" if self.role[draw] == Role.APPARENT else f"resample {self.repeat[draw] + 1}"
         if not self.traits.partitions:
             return f"{'window' if self.traits.ordered else 'split'} {split + 1}"
         name = f"fold {fold + 1}"

@@ -204,10 +204,12 @@ class Run(Displayed):
     def take_rows(self, keep: Array) -> "Run":
         """The same fits, scored on the rows of a boolean mask alone."""
         assert self.rows is not None
-        cells = self.plan.at_cells(keep)
+        cells, place = self.plan.at_cells(keep), np.cumsum(keep) - 1
+        resamples = self.plan.train_orders if self.plan.traits.bootstrap else {}  # each is scored as well
+        orders = {split: place[rows[keep[rows]]] for split, rows in resamples.items()}
         return replace(
             self,
-            plan=replace(self.plan, blocks=self.plan.layout[:, keep], train_orders={}),
+            plan=replace(self.plan, blocks=self.plan.layout[:, keep], train_orders=orders),
             rows=self.rows.take(keep),
             evidence={model: entry.take(cells, None) for model, entry in self.evidence.items()},
         )

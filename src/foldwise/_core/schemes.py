@@ -15,6 +15,7 @@ class Traits:
     inner_folds: bool = False
     halves: bool = False
     smaller_fits: bool = False  # extra draws with fewer folds show the learning curve
+    bootstrap: bool = False  # each main draw trains on a resample, and tests the rows that it left out
     fixed_models: bool = False  # the models were trained elsewhere, and every row tests them
     no_interval: str = ""  # why no method suits it, with the remedy
 
@@ -46,6 +47,7 @@ SCHEMES = {
     "subsampling": Traits("{draws} random subsamples", subsamples=True),
     "paired_halves": Traits("{draws} random subsamples, repeated within paired halves", subsamples=True, halves=True),
     "holdout": Traits("one holdout split", subsamples=True, same_rows=True),
+    "bootstrap": Traits("{draws} bootstrap resamples", "resample", bootstrap=True),
     "test_set": Traits("one test set", "test set", same_rows=True, fixed_models=True),
     "forward": Traits("{splits:,} forward window{s}", "window", ordered=True, same_rows=True),
     "unknown_folds": Traits("folds not recorded{repeats}", "repeat", hides_folds=True, same_rows=True),

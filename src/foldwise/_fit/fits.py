@@ -43,7 +43,9 @@ def fits_of(plan: Plan, random_state: int) -> Fits:
     twin = splits.copy()
     # The inner draws of a repeat lie together, in the order of their outer folds.
     twin[inner] = plan.split_start[(draw - outer + fold)[inner]] + outer[inner]
-    first = np.flatnonzero(~inner | (splits < twin))
+    rescored = plan.role[draw] == Role.RESCORED  # the main draws come first, and have one split each
+    twin[plan.repeat[draw][rescored]] = splits[rescored]
+    first = np.flatnonzero(~(inner | rescored) | (splits < twin))
     of_split = np.full(plan.n_splits, -1)
     of_split[first] = of_split[twin[first]] = np.arange(len(first))
     seeds = np.random.default_rng([random_state, 1]).integers(_SEED_LIMIT, size=plan.n_splits)

@@ -15,6 +15,12 @@ from foldwise._inference.methods import METHODS
 # Most trustworthy first, by measured coverage. `auto` takes the first that the run supports.
 _BY_TRUST = ("blocks", "thorough", "covariance", "conservative_z", "holdout", "inflated", "repeated_t", "corrected_t")
 _FOR_FIXED_MODELS = ("blocks", "test_set", "seed_t")
+_FOR_BOOTSTRAP = ("632_plus", "optimism")
+
+
+def _can_score_anew(view: ModelView) -> bool:
+    metric = view.metric.root_of or view.metric
+    return view.sample is not None and (metric.row_loss or metric.influence) is not None
 
 
 def _missing_evidence(method: Method, view: View) -> str | None:
@@ -25,6 +31,8 @@ def _missing_evidence(method: Method, view: View) -> str | None:
         )
     if method.evidence == "losses" and any(part.losses is None for part in view.parts):
         return f"needs a mean of row losses, which {view.metric.name} is not. Use method 'auto'"
+    if method.evidence == "predictions" and not all(map(_can_score_anew, view.parts)):
+        return f"needs the predictions, and the function behind {view.metric.name}. Use method 'auto'"
     return None
 
 
@@ -52,7 +60,7 @@ def refusal(method: Method, view: View) -> str | None:
 def _automatic(view: View) -> Method:
     traits = view.plan.traits
     last_resort = ["naive_t"] if view.run.is_timed and view.plan.n_repeats == 1 else []
-    for name in _FOR_FIXED_MODELS if traits.fixed_models else (*_BY_TRUST, *last_resort):
+    for name in _FOR_FIXED_MODELS if traits.fixed_models else (*_BY_TRUST, *_FOR_BOOTSTRAP, *last_resort):
         # Rows without folds are more likely to come from CV than from one test set.
         if refusal(METHODS[name], view) is None and not (name == "holdout" and traits.hides_folds):
             return METHODS[name]
@@ -98,7 +106,7 @@ def choose(view: View, name: str, options: Mapping[str, Any]) -> Method:
 def require_defined(method: Method, view: View) -> None:
     """A missing or undefined fold is never skipped: the folds that remain would flatter the model."""
     for part in view.parts:
-        if part.published is not None:
+        if part.published is not None or part.plan.traits.bootstrap:  # its methods check the scores that they use
             continue
         by_fold = not method.needs_rows or view.metric.per_fold
         if not by_fold and not np.isfinite(part.mean):
@@ -114,7 +122,7 @@ def undefined_folds(view: View) -> str | None:
     """A sentence that names the folds without a score, if there are any."""
     plan, metric = view.plan, view.metric.name
     missing = np.flatnonzero(~np.isfinite(view.scores))
-    if not len(missing):
+    if not len(missing) or plan.traits.bootstrap:
         return None
     where = listing((plan.name_split(int(split)) for split in missing[:4]), 3).replace(" and 1 more", " and others")
     if plan.traits.fixed_models:

@@ -71,10 +71,10 @@ def _without_spread(method: Method, view: View, limits: Limits, level: float) ->
             f"The {view.metric.name} of {view.name!r} is {limits.estimate:g} throughout, so its uncertainty cannot "
             "be estimated. Check that it is no placeholder, and give row-level losses or more data."
         )
+    by_unit = method.needs_rows and view.has_units
     # Whatever their correlation, the SE of a difference is at most the sum of the two SEs.
     se = sum(
-        math.sqrt(part.units.spread / part.units.count) if method.needs_rows else part.score_moments[1]
-        for part in view.parts
+        math.sqrt(part.units.spread / part.units.count) if by_unit else part.score_moments[1] for part in view.parts
     )
     message = f"The difference {view.name} does not vary, so pairing tells nothing about its uncertainty."
     if se > _ROUNDING * _magnitude(method, view):

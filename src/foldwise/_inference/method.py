@@ -61,8 +61,9 @@ class Method:
     caveat: str  # a clause that every result prints
     basis: str  # what it rests on, for a methods paragraph
     source: str
-    # "scores" may be a mere mean and SD, unlike "every score"; "losses" are the rows of a metric that is a mean.
-    evidence: Literal["scores", "every score", "rows", "losses"]
+    # "scores" may be a mere mean and SD, unlike "every score"; "losses" are the rows of a metric that is a mean;
+    # "predictions" come with the metric's function, which a saved run lacks for a user's loss.
+    evidence: Literal["scores", "every score", "rows", "losses", "predictions"]
     suits: Callable[[Plan], bool]  # asks the traits of the main draws
     design: str  # in words
     remedy: str  # the arguments of `evaluate` that give such a run
@@ -74,4 +75,4 @@ class Method:
 
     @property
     def needs_rows(self) -> bool:
-        return self.evidence in ("rows", "losses")
+        return self.evidence in ("rows", "losses", "predictions")

@@ -48,3 +48,4 @@ CORRELATED = 1.5  # and this variance over that of independent rows: noise betwe
 CLOSE = 0.3  # low-power: a difference's spread over that of its models,
 DEPENDENT = 1.6  # and its variance over that of independent rows
 FEWEST_PER_BLOCK = 3  # long-memory: the independent values that a stretch of time should be worth
+MEMORISES = 1.0  # memorises: the standard errors between Harrell's estimate and that of the plain .632 rule

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._core import designs
+from foldwise._core.bootstrap import bootstrap
 from foldwise._core.designs import Design
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
@@ -24,7 +25,8 @@ from foldwise._results.lab import CoverageStudy, CoverageStudyRow
 _DESIGNS = {
     **dict.fromkeys(("inflated", "naive_t", "wald", "hoeffding", "bernstein"), designs.kfold(10)),
     **dict.fromkeys(("5x2_t", "5x2_f"), designs.five_by_two()),
-    "holdout": designs.holdout(0.2),
+    **dict.fromkeys(("optimism", "632_plus"), bootstrap(200)),
+    **dict.fromkeys(("holdout", "test_set", "delong"), designs.holdout(0.2)),
     "conservative_z": designs.paired_halves(15, 10),
     "nested": designs.nested(5, 25),
     "thorough": designs.thorough(),

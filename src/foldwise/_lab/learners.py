@@ -1,6 +1,6 @@
 """Learners that fit every training set of a plan at once, which makes a thousand replicates affordable.
 
-`fit(X, y, trains, rng)` takes a boolean (fits, rows) matrix. The rules that it returns predict for
+`fit(X, y, trains, rng)` takes a (fits, rows) matrix of booleans or counts. The rules that it returns predict for
 X of shape (1, rows, features), or (fits, rows, features) to give each rule its own rows. A classifier
 sees y as 0 or 1 and predicts a score whose sign is the class.
 """
@@ -83,8 +83,9 @@ class WideRidge:
     penalty: float
 
     def fit(self, X: Array, y: Array, trains: Array, rng: np.random.Generator) -> Linear:
-        kernels = (X @ X.T) * (trains[:, :, None] & trains[:, None, :]) + self.penalty * np.eye(len(X))
-        return Linear(_solve(kernels, trains * y) @ X, np.zeros(len(trains)))
+        roots = np.sqrt(trains, dtype=float)
+        kernels = (X @ X.T) * (roots[:, :, None] * roots[:, None, :]) + self.penalty * np.eye(len(X))
+        return Linear((roots * _solve(kernels, roots * y)) @ X, np.zeros(len(trains)))
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ class Trees:
     share: float = 1
 
     def fit(self, X: Array, y: Array, trains: Array, rng: np.random.Generator) -> _Grown:
-        trains = np.repeat(trains, self.voters, axis=0)
+        trains = np.repeat(trains > 0, self.voters, axis=0)  # a row that was drawn twice counts once
         if self.share < 1:
             lots = np.where(trains, rng.random(trains.shape), np.inf)
             last = np.rint(self.share * trains.sum(axis=1, keepdims=True)).astype(np.intp) - 1

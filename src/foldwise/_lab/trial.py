@@ -79,7 +79,10 @@ def contrast(risks: Array) -> float:
 
 
 def training_sets(plan: Plan) -> tuple[Array, Array]:
-    """A boolean row for each fit, and each split's fit. The inner folds of nested CV share theirs."""
+    """How often each fit trains on each row, and each split's fit. The inner folds of nested CV share theirs."""
+    if plan.traits.bootstrap:
+        fits, count = fits_of(plan, 0), plan.layout.shape[1]
+        return np.array([np.bincount(plan.train_rows(split), minlength=count) for split in fits.split]), fits.of_split
     blocks = plan.layout[plan.split_draw]
     fold = np.arange(plan.n_splits) - plan.split_start[plan.split_draw]
     trains = (blocks != fold[:, None]) & (blocks != UNUSED)

@@ -1,5 +1,6 @@
 """The interval methods. A new one is a file here and a line in this table."""
 
+from foldwise._inference.methods.bootstrap import OPTIMISM, POINT_632_PLUS
 from foldwise._inference.methods.bounds import BERNSTEIN, HOEFFDING
 from foldwise._inference.methods.conservative_z import CONSERVATIVE_Z
 from foldwise._inference.methods.covariance import COVARIANCE, INFLATED, THOROUGH
@@ -29,6 +30,8 @@ METHODS = {
         SEED_T,
         CONSERVATIVE_Z,
         NESTED,
+        OPTIMISM,
+        POINT_632_PLUS,
         FIVE_BY_TWO_T,
         FIVE_BY_TWO_F,
         HAC,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError, listing
 from foldwise._core.types import Array
 from foldwise._core.view import DifferenceView, ModelView
@@ -16,7 +16,7 @@ from foldwise._inference.choose import choose, refusal, require_defined
 from foldwise._inference.compare import require_direction
 from foldwise._inference.interval import CheckedRun
 from foldwise._inference.magnitudes import require_workable
-from foldwise._inference.method import Method
+from foldwise._inference.method import Limits, Method
 from foldwise._inference.methods.covariance import COVARIANCE
 from foldwise._inference.methods.fold_t import CORRECTED_T
 
@@ -32,6 +32,7 @@ class Candidates:
     sign: int  # times the metric, it gives a loss
     left_out: tuple[str, ...]
     diagnostics: tuple[Diagnostic, ...]
+    corrected: Sequence[float] | None = None  # on a bootstrap plan, the method's estimates
 
     @cached_property
     def has_rows(self) -> bool:
@@ -47,6 +48,8 @@ class Candidates:
 
     @cached_property
     def estimates(self) -> Array:
+        if self.corrected is not None:
+            return np.array(self.corrected)
         return np.array([view.mean if self.has_rows else view.score_moments[0] for view in self.views])
 
     @cached_property
@@ -146,12 +149,24 @@ def rankable_candidates(checked: CheckedRun, models: Sequence[str], metric: Any,
     views = _passing([ModelView(run.main, found, model) for model in models], _require_usable, reasons)
     method = _pair_method(views, method_name)
     views = _passing(views, lambda view: require_defined(method, view), reasons)
+    corrected: dict[str, Limits] = {}
+
+    def correct(view: ModelView) -> None:
+        corrected[view.model] = method.compute(view.on(run), checked.level)
+        if not np.isfinite(view.mean):
+            raise FoldwiseError(f"{found.name} is undefined on the rows that a resample left out. Use other draws.")
+
+    views = _passing(views, correct, reasons) if run.plan.traits.bootstrap else views
     twins = _twins(views)
     return Candidates(
         views=[view for view in views if view.model in twins],
+        corrected=[corrected[model].estimate for model in twins] if corrected else None,
         twins=twins,
         method=method,
         sign=sign,
         left_out=tuple(reasons),
-        diagnostics=tuple(_doubts(twins, reasons, all(view.has_rows for view in views))),
+        diagnostics=distinct(
+            _doubts(twins, reasons, all(view.has_rows for view in views)),
+            *(limits.diagnostics for limits in corrected.values()),
+        ),
     )

@@ -30,8 +30,11 @@ def _totals(candidates: Candidates) -> tuple[Array, Array]:
     sizes = np.bincount(units, weights)
     used = sizes > 0
     totals = np.empty((len(candidates.views), np.count_nonzero(used)))
-    for total, view in zip(totals, candidates.views, strict=True):
-        beyond = (view.values - best.values) * (candidates.sign if weights is None else candidates.sign * weights)
+    for total, view, shortfall in zip(totals, candidates.views, candidates.shortfalls, strict=True):
+        beyond = candidates.sign * (view.values - best.values)
+        if candidates.corrected is not None:  # they were ranked by these, and not by their rows' means
+            beyond += shortfall - candidates.sign * (view.mean - best.mean)
+        beyond *= 1 if weights is None else weights
         total[:] = np.bincount(units, beyond)[used]
     # In an order of their own, so that the draws do not depend on that of the rows.
     winners = np.bincount(units, candidates.sign * best.values)[used]
