@@ -7,6 +7,7 @@ from ._core.errors import FoldwiseError as FoldwiseError
 from ._core.errors import FoldwiseWarning as FoldwiseWarning
 from ._core.run import Run as Run
 from ._core.schema import Schema as Schema
+from ._core.targets.censored import survival as survival
 from ._fit.evaluate import evaluate as evaluate
 from ._fit.path.estimator import ElasticNetPathCV as ElasticNetPathCV
 from ._fit.path.fit import elastic_net_path as elastic_net_path

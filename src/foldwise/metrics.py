@@ -6,15 +6,25 @@ from typing import Literal as _Literal
 
 from foldwise._core import errors as _errors
 from foldwise._core.metrics import base as _base
+from foldwise._core.metrics import censored as _censored
 from foldwise._core.metrics import resolve as _resolve
 from foldwise._core.metrics import table as _table
 from foldwise._core.metrics.base import Metric
-from foldwise._core.metrics.table import fbeta, pinball, recall_at_precision, top_k_accuracy, tweedie_deviance
+from foldwise._core.metrics.table import (
+    fbeta,
+    net_benefit,
+    pinball,
+    recall_at_precision,
+    top_k_accuracy,
+    tweedie_deviance,
+)
 
 __all__ = [
     "Metric",
     "accuracy",
     "balanced_accuracy",
+    "brier",
+    "concordance",
     "error_rate",
     "f1",
     "fbeta",
@@ -26,6 +36,7 @@ __all__ = [
     "precision",
     "recall",
     "recall_at_precision",
+    "roc_auc",
     "sensitivity",
     "specificity",
     "top_k_accuracy",
@@ -110,19 +121,37 @@ def npv(threshold: float | None = None) -> Metric:
     return _table.at_threshold("npv", threshold)
 
 
-def net_benefit(threshold: float, horizon: float | None = None) -> Metric:
-    """True positives less false positives weighted by the odds of `threshold`, per row.
+def concordance(horizon: float | None = None) -> Metric:
+    """For a censored outcome: the share of pairs in which the row with the higher risk has the event first.
 
     Parameters
     ----------
-    threshold : float
-        The risk from which a row is treated, between 0 and 1.
     horizon : float, optional
-        For a censored outcome: the time by which the event counts.
+        Without it, Harrell's concordance. With it, Uno's: events count up to this time, and weights undo censoring.
     """
-    if horizon is not None:
-        raise _errors.FoldwiseError("horizon is for a censored outcome. Leave it out.")
-    return _table.net_benefit(threshold)
+    return _censored.at_horizon(_censored.CONCORDANCE, horizon)
+
+
+def roc_auc(horizon: float | None = None) -> Metric:
+    """The area under the ROC curve.
+
+    Parameters
+    ----------
+    horizon : float, optional
+        For a censored outcome: rows with the event by this time are set against those without.
+    """
+    return _censored.at_horizon(_table.METRICS["roc_auc"], horizon)
+
+
+def brier(horizon: float | None = None) -> Metric:
+    """The mean squared error of probabilities.
+
+    Parameters
+    ----------
+    horizon : float, optional
+        For a censored outcome: the predictions are probabilities of the event by this time.
+    """
+    return _censored.at_horizon(_table.METRICS["brier"], horizon)
 
 
 def f1(threshold: float | None = None) -> Metric:

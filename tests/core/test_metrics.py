@@ -13,9 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from support import close, codes, refused
 
 import foldwise as fw
-from foldwise._core.metrics.table import METRICS
+from foldwise._core.metrics import table
 from foldwise._core.view import ModelView
 
+METRICS = {name: metric for name, metric in table.METRICS.items() if not metric.censored}
 RNG = np.random.default_rng(0)
 N = 80
 WEIGHTS = RNG.lognormal(size=N)

@@ -18,7 +18,7 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import Metric, Sample, effective_size
 from foldwise._core.metrics.sample import sample_for
 from foldwise._core.plan import Plan
-from foldwise._core.run import Run
+from foldwise._core.run import Evidence, Run
 from foldwise._core.types import Array
 
 _COMPLEMENT = {"accuracy": "error_rate", "error_rate": "accuracy"}
@@ -207,6 +207,9 @@ class ModelView(View):
         )
 
     def require_evidence(self) -> None:
+        rows = self.run.rows
+        if rows is not None and rows.y is not None and self.metric.name not in self.evidence.scores:
+            rows.target.check_metric(self.metric, rows.y)
         if self.is_available:
             return
         held = [*self.evidence.losses, *self.evidence.scores, *self.evidence.moments]
@@ -215,17 +218,7 @@ class ModelView(View):
                 f"The run holds no {self.metric.name} for {self.model!r}, and nothing to compute it from. "
                 f"Ask for {' or '.join(held) or 'a built-in metric'}, or evaluate with that metric."
             )
-        words = {
-            "value": "numbers",
-            "label": "class labels",
-            "probability": "probabilities",
-            "score": "scores",
-        }
-        raise FoldwiseError(
-            f"{self.metric.name} needs {words.get(self.metric.response, 'predictions')}, but {self.model!r} gave "
-            f"{' and '.join(words[kind] for kind in self.evidence.responses)}. "
-            "Choose a metric that suits them, or give that kind of prediction."
-        )
+        raise FoldwiseError(self.run.target.why_missing(self.metric, self.evidence.responses, self.model))
 
     @cached_property
     def sample(self) -> Sample | None:
@@ -265,7 +258,7 @@ class ModelView(View):
         """The metric on each part of the cells, and each cell's value around that of its part."""
         sample, influence = self.sample, self.metric.influence
         assert sample is not None and influence is not None
-        if keep_shares:
+        if keep_shares and sample.classes:
             counts = np.bincount(sample.y, sample.weights, sample.n_classes)
             sample = replace(sample, class_shares=counts / counts.sum())
         scores, values = np.full(len(parts), np.nan), np.zeros(len(sample.y))
@@ -406,8 +399,14 @@ def view_of(run: Run, metric: Metric, model: str, other: str | None = None) -> V
     return view if other is None else DifferenceView(view, ModelView(run, metric, other))
 
 
+def _stated(run: Run, entry: Evidence) -> Evidence:
+    seeds = {seed: _stated(run, training) for seed, training in entry.seeds.items()}
+    return replace(entry, responses=run.target.stated(entry.responses, run.metrics), seeds=seeds)
+
+
 def with_metrics_checked(run: Run) -> Run:
     """Refuse a metric that a model's predictions cannot give; store a user's loss, which cannot be saved."""
+    run = replace(run, evidence={model: _stated(run, entry) for model, entry in run.evidence.items()})
     evidence = {}
     for model, entry in run.evidence.items():
         losses = dict(entry.losses)

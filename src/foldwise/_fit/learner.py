@@ -16,8 +16,9 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import Metric
 from foldwise._core.rows import Rows
 from foldwise._core.targets.base import Target
+from foldwise._core.targets.censored import Censored
 from foldwise._core.types import Array
-from foldwise._fit import estimators
+from foldwise._fit import estimators, risks
 from foldwise._fit.data import Dataset
 
 
@@ -38,7 +39,11 @@ class Learner:
         self.weight_argument = None if rows.weights is None else estimators.weight_argument(self.estimator)
         self.wants_scores = any(metric.needs == "score" for metric in metrics)
         self.diagnostics = tuple(self._doubts(rows))
-        self._refuse_missing_responses(metrics)
+        self.metrics_at_horizons = [metric for metric in metrics if metric.horizon is not None]
+        if isinstance(rows.target, Censored) and rows.y is not None:
+            self.diagnostics += risks.check_survival_model(name, self.estimator, metrics, rows.y)
+        else:
+            self._refuse_missing_responses(metrics)
         # Copied together, so that the copies of the unseeded parts are at hand.
         self._template = (self.estimator, estimators.unseeded_parts(self.estimator))
 
@@ -84,27 +89,25 @@ class Learner:
         params = data.fit_params(train)
         if self.weight_argument and data.rows.weights is not None:
             params[self.weight_argument] = data.rows.weights[train]
-        estimator.fit(data.features(train, train, self.pairwise), data.y[train], **params)
+        estimator.fit(data.features(train, train, self.pairwise), risks.outcome_for(estimator, data.y)[train], **params)
         return estimator
 
     def test(self, fitted: Any, data: Dataset, train: Array, test: Array) -> Tested:
         X, rows = data.features(test, train, self.pairwise), data.rows
         weights = {} if rows.weights is None else {"sample_weight": rows.weights[test]}
-        scores = {name: scorer(fitted, X, data.y[test], **weights) for name, scorer in self.scorers.items()}
+        y = risks.outcome_for(fitted, data.y)[test]
+        scores = {name: scorer(fitted, X, y, **weights) for name, scorer in self.scorers.items()}
         if "value" in rows.target.responses:
             responses = {"value": np.asarray(fitted.predict(X), dtype=np.float64).reshape(len(test))}
+        elif isinstance(rows.target, Censored):
+            responses = risks.risk_responses(*_final_step(fitted, X), self.metrics_at_horizons)
         else:
-            responses = self._class_responses(fitted, X, rows.target)
+            responses = self._class_responses(*_final_step(fitted, X), rows.target)
         if not all(np.isfinite(values).all() for values in responses.values()):
             raise FoldwiseError("it predicted NaN or an infinite value")
         return Tested(responses, scores)
 
-    def _class_responses(self, fitted: Any, X: Any, target: Target) -> dict[str, Array]:
-        final = fitted.best_estimator_ if type(fitted).__name__.endswith("SearchCV") else fitted
-        while type(final) is Pipeline:  # transform once, however many responses follow
-            for _, step in final.steps[:-1]:
-                X = X if step in (None, "passthrough") else step.transform(X)
-            final = final.steps[-1][1]
+    def _class_responses(self, final: Any, X: Any, target: Target) -> dict[str, Array]:
         classes = np.asarray(target.classes)
         seen = _positions(getattr(final, "classes_", classes), classes)
         responses = {}
@@ -123,6 +126,16 @@ class Learner:
             if scores.shape[1] == len(seen) and not in_pairs:
                 responses["score"] = _by_class(scores, seen, target, np.finfo(np.float64).min)
         return responses
+
+
+def _final_step(fitted: Any, X: Any) -> tuple[Any, Any]:
+    """The last estimator, and X as it gets it: transformed once, however many responses follow."""
+    final = fitted.best_estimator_ if type(fitted).__name__.endswith("SearchCV") else fitted
+    while type(final) is Pipeline:
+        for _, step in final.steps[:-1]:
+            X = X if step in (None, "passthrough") else step.transform(X)
+        final = final.steps[-1][1]
+    return final, X
 
 
 def _positions(labels: Any, classes: Array) -> Array:

@@ -61,6 +61,8 @@ def choose_metrics(metric: Any, rows: Rows) -> tuple[Metric, ...]:
     target = rows.target
     metrics = resolve_all(target.usual_metrics[0] if metric is None else metric, partial(_resolve, target))
     for found in metrics:
+        if rows.y is not None:
+            target.check_metric(found, rows.y)
         if found.needs not in (None, "prediction", *target.responses):
             usual = " or ".join(target.usual_metrics)
             raise FoldwiseError(f"{found.name} does not suit {target.model_noun}. Use a metric such as {usual}.")

@@ -1,15 +1,24 @@
 """Newton's method for one penalised fit of any family, from any start."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from foldwise._core.types import Array
-from foldwise._linear.families import Response
 
 _MOST_STEPS = 60
 _MOST_HALVINGS = 60
+
+
+class Likelihood(Protocol):
+    """Each takes the linear predictor."""
+
+    def deviance(self, linear: Array) -> Array: ...
+
+    def residuals(self, linear: Array) -> Array: ...
+
+    def curvatures(self, linear: Array) -> Array: ...
 
 
 class Penalty(NamedTuple):
@@ -22,7 +31,7 @@ class Penalty(NamedTuple):
 
 def damped_newton(
     columns: Any,
-    response: Response,
+    response: Likelihood,
     beta: Array,
     *,
     penalty: Callable[[Array], float],

@@ -78,6 +78,15 @@ def effective_size(weights: Array) -> float:
 Influence: TypeAlias = tuple[float, Array]
 
 
+def written(setting: float) -> str:
+    return str(float(setting)).removesuffix(".0")
+
+
+def probability_by(horizon: float) -> str:
+    """The kind of response that is the probability of an event by this time."""
+    return f"probability@{written(horizon)}"
+
+
 def undefined(sample: Sample) -> Influence:
     return math.nan, np.zeros(len(sample.y))
 
@@ -93,6 +102,8 @@ class Metric:
     ideal: float | None = field(default=None, repr=False)  # the best value, where neither end is
     needs: Response | None = field(default=None, repr=False)  # None: known from stored numbers alone
     threshold: float | None = field(default=None, repr=False)  # turns a probability into a label
+    censored: bool = field(default=False, repr=False)  # whether it is for a censored outcome, and no other
+    horizon: float | None = field(default=None, repr=False)  # the time by which such an outcome's events count
     # A mean over rows has `row_loss`, or is the square root of another such mean.
     row_loss: Callable[[Sample], Array] | None = field(default=None, repr=False, compare=False)
     zero_one: bool = field(default=False, repr=False)

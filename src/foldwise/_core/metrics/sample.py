@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise._core.errors import FoldwiseError
-from foldwise._core.metrics.base import Metric, Sample
+from foldwise._core.metrics.base import Metric, Sample, probability_by
 from foldwise._core.types import Array
 
 
@@ -39,12 +39,24 @@ def _scores(responses: Mapping[str, Array], truth: Sample) -> Array | None:
     return next((responses[kind] for kind in preferred if kind in responses), None)
 
 
+def _risks(metric: Metric, responses: Mapping[str, Array]) -> Array | None:
+    """For a censored outcome. Any probability can rank, but one by another horizon is no probability by this one."""
+    kinds = ["probability"] if metric.horizon is None else [probability_by(metric.horizon), "probability"]
+    if metric.needs != "probability":
+        kinds = ["score", *kinds, *reversed(list(responses))]
+    return next((responses[kind] for kind in kinds if kind in responses), None)
+
+
 def sample_for(metric: Metric, responses: Mapping[str, Array], truth: Sample) -> Sample | None:
     """`truth` with the predictions that `metric` needs, or None if they cannot be had."""
     needs = metric.needs
     if needs == "prediction":
         needs = "label" if truth.classes else "value"
-    if metric.threshold is not None:
+    if truth.y.dtype.names:
+        predicted = _risks(metric, responses) if needs and (metric.censored or not metric.built_in) else None
+    elif metric.censored:
+        return None
+    elif metric.threshold is not None:
         predicted = _labels_at(metric.threshold, responses, truth)
     elif needs == "label":
         predicted = _labels(responses, truth)

@@ -11,7 +11,8 @@ from typing import Any
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.inputs import check_count, check_fraction
 from foldwise._core.metrics import calibration, confusion, decisions, lorenz, losses, operating, ranking, smooth
-from foldwise._core.metrics.base import NON_NEGATIVE, UNIT, Metric, Response, Sample
+from foldwise._core.metrics.base import NON_NEGATIVE, UNIT, Metric, Response, Sample, written
+from foldwise._core.metrics.censored import AT_HORIZON, CONCORDANCE, at_horizon
 from foldwise._core.types import Array
 
 
@@ -110,6 +111,7 @@ METRICS = {
             shape="distance",
             note=_ICI_NOTE,
         ),
+        CONCORDANCE,
     )
 }
 
@@ -124,10 +126,6 @@ _SCORER_NAMES = {
     "brier_score": "brier",
     "matthews_corrcoef": "mcc",
 }
-
-
-def _written(setting: float) -> str:
-    return str(float(setting)).removesuffix(".0")
 
 
 def at_threshold(metric: Metric | str, threshold: float | None) -> Metric:
@@ -153,10 +151,20 @@ def pinball(quantile: float) -> Metric:
     return _loss(f"pinball@{at}", f"pinball loss at quantile {at}", "value", partial(losses.pinball, at))
 
 
-def net_benefit(threshold: float) -> Metric:
+def net_benefit(threshold: float, horizon: float | None = None) -> Metric:
+    """True positives less false positives weighted by the odds of `threshold`, per row.
+
+    Parameters
+    ----------
+    threshold : float
+        The risk from which a row is treated, between 0 and 1.
+    horizon : float, optional
+        For a censored outcome: the time by which the event counts.
+    """
     cut = check_fraction(threshold, "threshold", 0.2)
     name, title, gains = f"net_benefit@{cut}", f"net benefit at threshold {cut}", partial(decisions.net_benefit, cut)
-    return _score(name, title, "probability", bounds=(-cut / (1 - cut), 1.0), row_loss=gains, shape="bounded")
+    metric = _score(name, title, "probability", bounds=(-cut / (1 - cut), 1.0), row_loss=gains, shape="bounded")
+    return at_horizon(metric, horizon)
 
 
 def fbeta(beta: float, threshold: float | None = None) -> Metric:
@@ -172,7 +180,7 @@ def fbeta(beta: float, threshold: float | None = None) -> Metric:
     if not isinstance(beta, Real) or not 1e-6 <= float(beta) <= 1e6:
         raise FoldwiseError(f"beta must be a number above zero, such as 2; got {beta!r}.")
     ratio = partial(confusion.fbeta, float(beta))
-    return at_threshold(_ratio(f"fbeta@{_written(beta)}", f"F{_written(beta)}", ratio), threshold)
+    return at_threshold(_ratio(f"fbeta@{written(beta)}", f"F{written(beta)}", ratio), threshold)
 
 
 def recall_at_precision(precision: float) -> Metric:
@@ -217,7 +225,7 @@ def tweedie_deviance(power: float) -> Metric:
     """
     if not isinstance(power, Real) or 0 < float(power) < 1 or not math.isfinite(power):
         raise FoldwiseError(f"power must be 1 or more, or 0 or less, such as 1.5; got {power!r}.")
-    name, title = f"tweedie_deviance@{_written(power)}", f"Tweedie({_written(power)}) deviance"
+    name, title = f"tweedie_deviance@{written(power)}", f"Tweedie({written(power)}) deviance"
     return _loss(name, title, "value", partial(losses.tweedie_deviance, float(power)))
 
 
@@ -251,6 +259,8 @@ def find(name: str) -> Metric | None:
     if stem in WITH_SETTING:
         make = WITH_SETTING[stem][0]
         return make(*values) if len(values) <= len(inspect.signature(make).parameters) else None
+    if stem in AT_HORIZON:
+        return at_horizon(METRICS[stem], values[0]) if len(values) == 1 else None
     is_of_labels = stem in METRICS and METRICS[stem].needs == "label"
     return at_threshold(stem, values[0]) if is_of_labels and len(values) == 1 else None
 

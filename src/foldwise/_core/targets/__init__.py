@@ -3,10 +3,11 @@
 from typing import Any
 
 from foldwise._core.targets.base import Target
+from foldwise._core.targets.censored import Censored
 from foldwise._core.targets.classes import Classes
 from foldwise._core.targets.numbers import Numbers, Rates
 
-TARGETS: dict[str, type[Target]] = {kind.id: kind for kind in (Target, Numbers, Rates, Classes)}
+TARGETS: dict[str, type[Target]] = {kind.id: kind for kind in (Target, Numbers, Rates, Classes, Censored)}
 
 
 def declared_by(y: Any) -> type[Target] | None:

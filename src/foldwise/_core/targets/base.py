@@ -12,6 +12,7 @@ from foldwise._core.metrics.base import Metric, Sample
 from foldwise._core.types import Array
 
 Responses: TypeAlias = dict[str, Array]  # one model's predictions, by kind
+_KINDS = {"value": "numbers", "label": "class labels", "probability": "probabilities", "score": "scores"}
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,26 @@ class Target:
     def adapt(self, metric: Metric) -> Metric:
         """The metric with the range that it has for this target."""
         return metric
+
+    def check_metric(self, metric: Metric, y: Array) -> None:
+        """Refuse a metric that no predictions could give for this y."""
+        if metric.censored:
+            raise FoldwiseError(
+                f"{metric.name} is for a censored outcome, but y has no follow-up times. "
+                "Give y=foldwise.survival(time, event), or on the command line --event."
+            )
+
+    def why_missing(self, metric: Metric, responses: Mapping[str, Array], model: str) -> str:
+        """The message for responses that lack the kind which the metric needs."""
+        return (
+            f"{metric.name} needs {_KINDS.get(metric.response, 'predictions')}, but {model!r} gave "
+            f"{' and '.join(_KINDS[kind] for kind in responses)}. "
+            "Choose a metric that suits them, or give that kind of prediction."
+        )
+
+    def stated(self, responses: Mapping[str, Array], metrics: Sequence[Metric]) -> Mapping[str, Array]:
+        """The responses, under kinds that keep what the metrics of a new run say about them."""
+        return responses
 
     def read_responses(self, columns: Mapping[str, Array], y: Array) -> dict[str, Responses]:
         """Validate each model's column of predictions, and tell which kind it is."""

@@ -16,8 +16,15 @@ from foldwise._linear.path.problem import Problem
 
 _LARGEST_VALUE = 1e140  # a sum of squares must stay finite
 
+_NO_COX = (
+    "elastic_net_path has no Cox family, so it takes no censored outcome. Give evaluate a dict of scikit-survival's "
+    "CoxnetSurvivalAnalysis, one for each penalty, and choose among them with select."
+)
+
 
 def check_family(name: Any) -> Family:
+    if name == "cox":
+        raise FoldwiseError(_NO_COX)
     if not isinstance(name, str) or name not in FAMILIES:
         raise unknown("family", name, FAMILIES)
     return FAMILIES[name]
@@ -26,6 +33,8 @@ def check_family(name: Any) -> Family:
 def check_target(y: Any, family: Family, count: int) -> Array:
     """Refuse the wrong kind of y here, where the remedy is another family."""
     values = vector(y, "y", count)
+    if values.dtype.names:
+        raise FoldwiseError(_NO_COX)
     if family is BINOMIAL and len(labels := encode(values, "y")[0]) > 2:
         raise FoldwiseError(
             f"The binomial family needs two classes, but y holds {len(labels):,}: {listing(labels, 5)}. "

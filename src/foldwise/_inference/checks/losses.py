@@ -7,6 +7,7 @@ from foldwise._core.metrics.losses import probability_of_truth
 from foldwise._core.view import View
 from foldwise._core.words import counted
 from foldwise._inference.checks.base import Check, raised
+from foldwise._inference.checks.censoring import CENSORING_CHECKS
 
 _WORST = 5
 
@@ -115,6 +116,7 @@ VIEW_CHECKS: tuple[Check[View], ...] = (
         lambda view: view.has_rows and view.metric.response == "label" and view.metric.influence is not None,
         _assumed_threshold,
     ),
+    *CENSORING_CHECKS,
 )
 
 

@@ -61,7 +61,7 @@ def _check_evidence(evidence: Evidence, plan: Plan, n_classes: int) -> None:
         by_class = kind in ("probability", "score") and n_classes > 2
         _require(values.shape == ((plan.n_cells, n_classes) if by_class else (plan.n_cells,)), "predictions")
         _require(are_codes(values, n_classes) if kind == "label" else np.isfinite(values).all(), "predictions")
-        _require(kind != "probability" or (values.min() >= 0 and values.max() <= 1.02), "probabilities")
+        _require(not kind.startswith("probability") or (values.min() >= 0 and values.max() <= 1.02), "probabilities")
 
 
 def _check_metric(metric: Metric, run: Run) -> None:

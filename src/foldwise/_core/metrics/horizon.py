@@ -1,0 +1,74 @@
+"""Metrics of two classes, for a censored outcome at a horizon.
+
+The cases had the event by the horizon. The controls were followed beyond it, or had a competing event.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from foldwise._core.metrics.base import Influence, Sample, undefined
+from foldwise._core.metrics.follow_up import FollowUp
+from foldwise._core.types import Array
+
+
+class AtHorizon:
+    """`known` holds the rows whose state at the horizon is known, weighted so that they stand for all."""
+
+    def __init__(self, horizon: float, sample: Sample) -> None:
+        self.horizon, self.follow_up = horizon, FollowUp(sample)
+        self.weights = self.follow_up.weights(horizon)
+        shares = self.weights * self.follow_up.shares
+        self.kept = shares > 0
+        cases = self.follow_up.cases(horizon).astype(np.int8)
+        self.known = Sample(cases, sample.predicted, shares, (0, 1), 1).take(self.kept)
+        self.is_defined = self.follow_up.reaches(horizon)
+
+    def influence(self, per_known_row: Array) -> Array:
+        """From losses or influence values of the known rows, to the influence of every row."""
+        terms = np.zeros(len(self.kept))
+        terms[self.kept] = per_known_row
+        return self.follow_up.influence(terms * self.weights, self.horizon)
+
+
+def of_classes(influence: Callable[[Sample], Influence], horizon: float, sample: Sample) -> Influence:
+    state = AtHorizon(horizon, sample)
+    if not state.is_defined:
+        return undefined(sample)
+    value, phi = influence(state.known)
+    return value, state.influence(phi)
+
+
+def mean_loss(row_loss: Callable[[Sample], Array], horizon: float, sample: Sample) -> Influence:
+    state = AtHorizon(horizon, sample)
+    if not state.is_defined:
+        return undefined(sample)
+    losses = row_loss(state.known)
+    return float(state.known.shares @ losses), state.influence(losses)
+
+
+def trials(of_known: Callable[[Sample, float], float], horizon: float, sample: Sample, value: float) -> float:
+    return of_known(AtHorizon(horizon, sample).known, value)
+
+
+def observed_expected(horizon: float, sample: Sample) -> Influence:
+    """The expected risk is that of all the rows: it needs no follow-up."""
+    follow_up, expected = FollowUp(sample), float(sample.shares @ sample.predicted)
+    if not expected or not follow_up.reaches(horizon):
+        return undefined(sample)
+    observed, phi = follow_up.incidence(horizon)
+    ratio = observed / expected
+    return ratio, (phi + observed - ratio * sample.predicted) / expected
+
+
+def net_benefit(threshold: float, horizon: float, sample: Sample) -> Influence:
+    """The risk of the treated comes from their own Kaplan-Meier or Aalen-Johansen curve, as in dcurves.
+
+    So censoring may differ between them and the rest. Past their last follow-up the curve stays level.
+    """
+    treated, gains = sample.predicted >= threshold, np.zeros(len(sample.y))
+    if sample.shares @ treated > 0:
+        risk, phi = FollowUp(sample.take(treated)).incidence(horizon)
+        gains[treated] = (risk + phi - threshold) / (1 - threshold)
+    value = float(sample.shares @ gains)
+    return value, gains - value

@@ -1,0 +1,173 @@
+"""Times to an event that follow-up may not reach, and the risks that predict them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.inputs import are_codes, finite, numbers, vector
+from foldwise._core.metrics.base import Metric, probability_by
+from foldwise._core.targets.base import Responses, Target, predictions_of
+from foldwise._core.types import Array
+
+_STORED = np.dtype([("event", np.int8), ("time", np.float64)])
+_FOR_FITTING = np.dtype([("event", bool), ("time", np.float64)])  # scikit-survival's form
+_MOST_CAUSES = 20
+_CODING = "0 for censored, 1 for the event, and 2 and up for competing events"
+
+
+def survival(time: Any, event: Any) -> Array:
+    """A censored outcome, to pass as `y`.
+
+    Parameters
+    ----------
+    time : array-like
+        How long each row was followed, in the unit that horizons are then given in.
+    event : array-like
+        How its follow-up ended: 0 or False if censored, 1 or True with the event, 2 and up with a competing event.
+
+    Returns
+    -------
+    numpy.ndarray
+        With the fields `event` and `time`. Without competing events, scikit-survival's models take it as it is.
+
+    Examples
+    --------
+    >>> import foldwise as fw
+    >>> fw.survival([30, 365, 120], [1, 0, 1])["time"].tolist()
+    [30.0, 365.0, 120.0]
+    """
+    return Censored().for_fitting(_checked(time, event))
+
+
+def _checked(time: Any, event: Any) -> Array:
+    time = vector(time, "The follow-up time")
+    event = vector(event, "event", len(time))
+    if time.dtype.kind in "mM":
+        raise FoldwiseError("The follow-up time holds dates or durations. Give numbers, such as days since entry.")
+    if isinstance(event[0], str):
+        raise FoldwiseError(f"event holds text such as {str(event[0])!r}. Code it as {_CODING}.")
+    time, event = finite(time, "The follow-up time"), finite(event, "event")
+    _check_status(time, event)
+    if time.min() < 0:
+        raise FoldwiseError(
+            f"The follow-up time is negative at position {time.argmin()} (counting from 0): {time.min():g}. "
+            "Correct it, or remove that row."
+        )
+    y = np.empty(len(time), _STORED)
+    y["event"], y["time"] = event, time
+    return y
+
+
+def _is_status(values: Array) -> bool:
+    return bool(values.min() >= 0 and values.max() <= _MOST_CAUSES and not (values % 1).any())
+
+
+def _check_status(time: Array, event: Array) -> None:
+    codes = np.unique(event)
+    shown = listing((f"{code:g}" for code in codes[:5]), 5) + (", ..." if len(codes) > 5 else "")
+    if _is_status(time) and (not _is_status(codes) or (time.max() <= 2 and time.max() < codes[-1])):
+        raise FoldwiseError(
+            f"time and event look swapped: event holds {shown}, and time only whole numbers up to {time.max():g}. "
+            "Give the follow-up time first, and then the status."
+        )
+    if not _is_status(codes):
+        raise FoldwiseError(f"event holds {shown}. Code it as {_CODING}, to {_MOST_CAUSES} at most.")
+    if codes.tolist() == [1, 2]:
+        raise FoldwiseError(
+            "event holds 1 and 2 but no 0, which may mean 1 for censored and 2 for the event. If so, subtract 1. "
+            "If nobody is censored and 2 is a competing event, code that as 3."
+        )
+    if 1 not in codes:
+        raise FoldwiseError(f"There are no events: event holds only {shown}. Code it as {_CODING}.")
+
+
+def probability_horizons(metrics: Sequence[Metric]) -> list[float]:
+    """The horizons at which these metrics need the probability of the event, in order."""
+    return sorted({m.horizon for m in metrics if m.horizon is not None and m.response == "probability"})
+
+
+class Censored(Target):
+    """y has the fields `event` and `time`. A "score" is a risk: higher means sooner.
+
+    The probability of the event by a horizon is kept under `probability_by(horizon)`, and as plain "probability"
+    while no horizon has been stated for it.
+    """
+
+    id = "censored"
+    responses = ("score", "probability")
+    usual_metrics = ("concordance", "brier@HORIZON")
+    model_noun = "survival models"
+
+    @classmethod
+    def recognizes(cls, y: Any) -> bool:
+        return len(y.dtype.names or ()) == 2
+
+    @classmethod
+    def read(cls, y: Array, pos_label: Any = None, classes: Any = None) -> tuple[Self, Array]:
+        if pos_label is not None or classes is not None:
+            raise FoldwiseError(f"A censored outcome has no classes or pos_label. Code event as {_CODING}.")
+        event, time = y.dtype.names or ()
+        if y.dtype[time].kind == "b" or event.lower() == "time":  # scikit-survival has the status first
+            event, time = time, event
+        return cls(), _checked(y[time], y[event])
+
+    def holds(self, y: Array) -> bool:
+        if y.dtype != _STORED or not are_codes(y["event"], _MOST_CAUSES + 1):
+            return False
+        return bool(np.isfinite(y["time"]).all() and y["time"].min() >= 0)
+
+    def for_fitting(self, y: Array) -> Array:
+        return y.astype(_STORED if y["event"].max() > 1 else _FOR_FITTING)
+
+    def as_numbers(self, y: Array) -> Array:
+        return y["time"]
+
+    def strata(self, y: Array) -> Array:
+        return np.unique(y["event"], return_inverse=True)[1]
+
+    def check_metric(self, metric: Metric, y: Array) -> None:
+        if metric.built_in and not metric.censored:
+            raise FoldwiseError(
+                f"{metric.name} does not suit a censored outcome. Use concordance, or a metric at a horizon in the "
+                f"unit of the follow-up time, such as 'brier@{np.median(y['time']):.3g}' or 'roc_auc@...'."
+            )
+        if metric.horizon is None:
+            return
+        last, first = y["time"].max(), y["time"].min(where=y["event"] == 1, initial=np.inf)
+        if metric.horizon > last or (metric.horizon == last and not metric.name.startswith("concordance")):
+            raise FoldwiseError(
+                f"Nobody was followed beyond the horizon of {metric.name}: the last follow-up is at {last:g}. "
+                "Choose an earlier horizon, in the unit of the follow-up time."
+            )
+        if metric.horizon < first:
+            when = f"the first is at {first:g}" if first < np.inf else "these rows have none at all"
+            raise FoldwiseError(
+                f"There are no events by the horizon of {metric.name}: {when}. "
+                "Choose a later horizon, in the unit of the follow-up time."
+            )
+
+    def read_responses(self, columns: Mapping[str, Array], y: Array) -> dict[str, Responses]:
+        risks = {name: numbers(array, predictions_of(name), len(y)) for name, array in columns.items()}
+        return {name: {"probability" if 0 <= r.min() <= r.max() <= 1 else "score": r} for name, r in risks.items()}
+
+    def stated(self, responses: Mapping[str, Array], metrics: Sequence[Metric]) -> Mapping[str, Array]:
+        horizons = probability_horizons(metrics)
+        if "probability" not in responses or not horizons:
+            return responses
+        if len(horizons) > 1:
+            raise FoldwiseError(
+                f"The metrics need probabilities by {listing(f'{h:g}' for h in horizons)}, but one prediction per "
+                "row is the probability by one horizon only. Make a run for each horizon."
+            )
+        return {probability_by(horizons[0]) if kind == "probability" else kind: v for kind, v in responses.items()}
+
+    def why_missing(self, metric: Metric, responses: Mapping[str, Array], model: str) -> str:
+        needs = f"{metric.name} needs the probability of the event by {metric.horizon or 0:g}, but {model!r} gave"
+        if held := [kind.partition("@")[2] for kind in responses if "@" in kind]:
+            return f"{needs} that by {listing(held)}. Use that horizon, or make the run with this metric."
+        return (
+            f"{needs} risk scores, from {responses['score'].min():.3g} to {responses['score'].max():.3g}. Give "
+            "probabilities, or name this metric in evaluate. Scores suit concordance and roc_auc."
+        )

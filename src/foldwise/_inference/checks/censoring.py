@@ -1,0 +1,126 @@
+"""Checks of a censored outcome, and of the risks that were given for it."""
+
+import math
+
+import numpy as np
+
+from foldwise._core.metrics import concordance, horizon
+from foldwise._core.metrics.base import Sample, probability_by
+from foldwise._core.metrics.follow_up import FollowUp
+from foldwise._core.types import Array
+from foldwise._core.view import ModelView, View
+from foldwise._core.words import counted
+from foldwise._inference.checks.base import Check
+from foldwise._inference.checks.design import FEW_EVENTS
+
+_FEW_AT_RISK = 15
+_FEW_UNCENSORED = 0.05
+_REVERSED = 0.42  # pooling the folds of a useless model gives a little under one half
+_FAR_OFF = 2.0  # observed over expected, or its inverse
+_ERRORS = 3  # standard errors by which either must be off
+_GLANCE = 3000  # rows that settle the direction of the risks
+
+
+def _trainings(view: View) -> list[ModelView]:
+    return [training for part in view.parts for training in part.trainings]
+
+
+def _first_repeat(part: ModelView) -> Sample:
+    assert part.sample is not None
+    return part.sample.take(slice(part.plan.n_cells // part.plan.n_repeats))
+
+
+def _followed(view: View) -> Sample:
+    """Each tested row that has weight, once."""
+    rows = view.run.rows
+    assert rows is not None and rows.y is not None
+    tested = view.plan.tested.max(axis=0)
+    return rows.target.truth(rows.y, rows.weights).take(tested if rows.weights is None else tested & (rows.weights > 0))
+
+
+def _standard_error(sample: Sample, influence: Array) -> float:
+    return float(np.linalg.norm(sample.shares * influence))
+
+
+def _few_events(view: View) -> str | None:
+    y, until = _followed(view).y, view.metric.horizon
+    events = int(np.count_nonzero((y["event"] == 1) & (y["time"] <= (until or math.inf))))
+    if events >= FEW_EVENTS:
+        return None
+    when, remedy = (f" by {until:g}", "More events, or a later horizon,") if until else ("", "More events")
+    return f"The tested rows have only {counted(events, 'event')}{when}, so intervals are rough. {remedy} would help."
+
+
+def _few_at_risk(view: View) -> str | None:
+    sample, until = _followed(view), view.metric.horizon
+    assert until is not None
+    follow_up, beyond = FollowUp(sample), int(np.count_nonzero(sample.y["time"] > until))
+    if view.metric.name.startswith("concordance"):  # it needs no row beyond the horizon
+        beyond = int(np.count_nonzero(sample.y["time"] >= until))
+    elif beyond and follow_up.uncensored[follow_up.steps_to(until)] < _FEW_UNCENSORED:
+        return (
+            f"Censoring leaves under {_FEW_UNCENSORED:.0%} of the rows in follow-up at {until:g}. Those must stand "
+            "for all the others, so the interval may be too short. Choose an earlier horizon."
+        )
+    if beyond >= _FEW_AT_RISK:
+        return None
+    return (
+        f"Follow-up reaches {until:g} for only {counted(beyond, 'row')} without an event, so results at that horizon "
+        "are unstable and their intervals may be too short. Choose an earlier horizon."
+    )
+
+
+def _reversed_risks(view: View) -> str | None:
+    for part in _trainings(view):
+        sample = _first_repeat(part)
+        sample = sample.take(slice(None, None, max(1, np.count_nonzero(sample.y["event"] == 1) // _GLANCE)))
+        if sample.weights is not None and not sample.weights.any():
+            continue
+        value, influence = concordance.harrell(sample)
+        if value < min(_REVERSED, 0.5 - _ERRORS * _standard_error(sample, influence)):
+            return (
+                f"The predictions of {part.model} are higher for rows that last longer (concordance about "
+                f"{value:.2f}). They were scored as risks, where higher means sooner. If they are survival "
+                "probabilities give 1 minus them, and if they are times give their negative."
+            )
+    return None
+
+
+def _assumed_horizon(view: View) -> str | None:
+    until = view.metric.horizon
+    assert until is not None
+    for part in _trainings(view):
+        if probability_by(until) in part.evidence.responses:
+            continue
+        sample = _first_repeat(part)
+        ratio, influence = horizon.observed_expected(until, sample)
+        if abs(ratio - 1) > _ERRORS * _standard_error(sample, influence) and not 1 / _FAR_OFF < ratio < _FAR_OFF:
+            expected = float(sample.shares @ sample.predicted)
+            return (
+                f"The predictions of {part.model} came without a horizon and were taken as risks by {until:g}. They "
+                f"average {expected:.1%}, where {ratio * expected:.1%} had the event by then. Check that they are "
+                "probabilities, and for this horizon."
+            )
+    return None
+
+
+def _has_risks(view: View) -> bool:
+    return view.metric.censored and all(part.sample is not None for part in _trainings(view))
+
+
+CENSORING_CHECKS: tuple[Check[View], ...] = (
+    Check("few-events", "There are enough events", _has_risks, _few_events),
+    Check(
+        "few-at-risk",
+        "Enough rows were followed to the horizon",
+        lambda view: _has_risks(view) and view.metric.horizon is not None,
+        _few_at_risk,
+    ),
+    Check("reversed-risks", "Higher predictions go with earlier events", _has_risks, _reversed_risks),
+    Check(
+        "assumed-horizon",
+        "The probabilities suit the horizon",
+        lambda view: _has_risks(view) and view.metric.response == "probability",
+        _assumed_horizon,
+    ),
+)
