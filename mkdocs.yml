@@ -18,6 +18,7 @@ nav:
       - Read files: files.md
       - Fit models to a file: data.md
       - Gate a release: gate.md
+      - Calibration and decision curves: clinical.md
       - Figures and reports: reports.md
       - The elastic-net path: path.md
       - Speed: speed.md

@@ -2,30 +2,42 @@
 
 Samples are drawn with replacement from a generated population, so the refitted model's metric on the
 whole population is the truth. Model "a" uses all five features and "b" the first three. The learners
-are least squares and linear discriminant analysis, written here so that all 50 fits take one call.
+are least squares, linear discriminant analysis and Poisson regression, written
+here so that all 50 fits take one call.
 """
 
 import argparse
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import Parallel, delayed
 
 import foldwise as fw
 from foldwise._core.view import ModelView
+from foldwise._inference.curves import mean_between, precision_at, rate_at
 
 POPULATION, FEATURES, FOLDS, REPEATS = 30_000, 5, 5, 10
 RANKS = ("roc_auc", "average_precision")
 LABELS = ("precision", "recall", "specificity", "f1", "balanced_accuracy", "mcc")
 CALIBRATION = ("calibration_slope", "calibration_intercept")
+# Points of the calibration curve, the precision-recall curve and the lift chart. `compare` asks for a direction.
+RATE, PRECISION, TOP_BIN = (
+    replace(point, higher_is_better=True)
+    for point in (rate_at(0.3), precision_at(0.5), mean_between(0.8, np.inf, True))
+)
+RISKS = ("ici", "observed_expected", "scaled_brier", RATE)
+DECISIONS = ("net_benefit@0.2", "net_benefit@0.7", "npv", "fbeta@2", "recall_at_precision@0.8", PRECISION)
 
 
 @dataclass(frozen=True)
 class Scenario:
-    metrics: tuple[str, ...]
+    metrics: tuple
     signal: float
     shares: tuple[float, ...] = ()  # of the classes; none for regression
     weighted: bool = False
+    boldness: float = 1.0  # the factor on the predicted log odds
+    claims: bool = False  # costs per unit of exposure, mostly 0
 
 
 SCENARIOS = {
@@ -37,6 +49,10 @@ SCENARIOS = {
     "weak regression": Scenario(("r2", "rmse"), 0.15),
     "weighted regression": Scenario(("mse", "mae", "r2"), 1.0, weighted=True),
     "weighted classes": Scenario(("accuracy", "log_loss", "roc_auc", "f1"), 0.7, (0.6, 0.4), weighted=True),
+    "calibrated risks": Scenario((*RISKS, *DECISIONS), 0.5, (0.7, 0.3)),
+    "overconfident risks": Scenario(RISKS, 0.5, (0.7, 0.3), boldness=2.0),
+    "ranked classes": Scenario(("top_k_accuracy@2",), 0.4, (0.45, 0.35, 0.2)),
+    "claims": Scenario(("gini", "tweedie_deviance@1.5", TOP_BIN), 0.5, claims=True),
 }
 
 
@@ -47,13 +63,30 @@ def population(scenario, rng):
     if scenario.shares:
         y = rng.choice(len(scenario.shares), POPULATION, p=scenario.shares)
         X += np.array([-slopes, slopes, slopes * [1, -1, 1, -1, 1]])[y]
+    elif scenario.claims:
+        exposure = rng.uniform(0.1, 1, POPULATION)
+        return X, rng.gamma(2 * rng.poisson(exposure * np.exp(X @ slopes - 0.7)), 0.5) / exposure, exposure
     else:
         y = X @ slopes + rng.normal(size=POPULATION)
     return X, y, rng.lognormal(size=POPULATION) if scenario.weighted else None
 
 
-def predictions(X, y, classes, fit_weights, X_new):
+def poisson_means(X, y, fit_weights, X_new):
+    """With a small ridge penalty on the slopes."""
+    design, ridge = np.c_[np.ones(len(X)), X], np.diag([0] + [2.0] * X.shape[1])
+    slopes = np.log(fit_weights @ y / fit_weights.sum(axis=1))[:, None] * np.eye(len(ridge))[0]
+    for _ in range(7):
+        means = np.exp(slopes @ design.T)
+        curvature = ((fit_weights * means)[:, None, :] * design.T) @ design + ridge
+        slopes += np.linalg.solve(curvature, ((fit_weights * (y - means)) @ design - slopes @ ridge)[..., None])[..., 0]
+    return np.exp(slopes @ np.c_[np.ones(len(X_new)), X_new].T)
+
+
+def predictions(X, y, scenario, fit_weights, X_new):
     """(fits, new rows[, classes]) from one fit per line of `fit_weights`."""
+    classes = len(scenario.shares)
+    if scenario.claims:
+        return poisson_means(X, y, fit_weights, X_new)
     if not classes:
         design = np.c_[np.ones(len(X)), X]
         weighted = fit_weights[:, None, :] * design.T
@@ -66,7 +99,7 @@ def predictions(X, y, classes, fit_weights, X_new):
     scatter = (fit_weights[:, None, :] * X.T) @ X - (means * totals).transpose(0, 2, 1) @ means
     slopes = np.linalg.solve(scatter / totals.sum(axis=1, keepdims=True), means.transpose(0, 2, 1))
     scores = X_new @ slopes + (np.log(totals[..., 0]) - np.einsum("fcp,fpc->fc", means, slopes) / 2)[:, None]
-    odds = np.exp(scores - scores.max(axis=2, keepdims=True))
+    odds = np.exp(scenario.boldness * (scores - scores.max(axis=2, keepdims=True)))
     return odds / odds.sum(axis=2, keepdims=True)
 
 
@@ -81,9 +114,9 @@ def one_sample(scenario, data, n, repeats, rng):
     training = (fold[:, None] != np.arange(FOLDS)[:, None]).reshape(-1, n) * row_weights
     held_out, refitted = {}, {}
     for model, used in {"a": FEATURES, "b": 3}.items():
-        fitted = predictions(X[rows, :used], y[rows], classes, training, X[rows, :used])
+        fitted = predictions(X[rows, :used], y[rows], scenario, training, X[rows, :used])
         held_out[model] = fitted[(fold + FOLDS * np.arange(repeats)[:, None]).ravel(), np.tile(np.arange(n), repeats)]
-        refitted[model] = predictions(X[rows, :used], y[rows], classes, row_weights[None], X[:, :used])[0]
+        refitted[model] = predictions(X[rows, :used], y[rows], scenario, row_weights[None], X[:, :used])[0]
     tiled, metrics = np.tile(rows, repeats), scenario.metrics
     lines = {"fold": fold.ravel(), "repeat": np.repeat(np.arange(repeats), n)}
     run = fw.from_predictions(
@@ -96,7 +129,7 @@ def measure(name, n, samples, repeats=REPEATS, seed=0):
     """For each metric: the share of samples whose interval held the truth, for "a" and for "a" - "b"."""
     scenario, rng = SCENARIOS[name], np.random.default_rng([seed, n, list(SCENARIOS).index(name)])
     data = population(scenario, rng)
-    held = {metric: [] for metric in scenario.metrics}
+    held = defaultdict(list)
     for _ in range(samples):
         run, whole = one_sample(scenario, data, n, repeats, rng)
         for metric in whole.metrics:
@@ -115,13 +148,14 @@ def main():
     parser.add_argument("--repeats", type=int, default=REPEATS)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--n-jobs", type=int, default=-1)
+    parser.add_argument("--only", nargs="+", default=list(SCENARIOS), help="names of scenarios")
     options = parser.parse_args()
-    cases = [(name, n) for name in SCENARIOS for n in (100, 1000)]
+    cases = [(name, n) for name in options.only for n in (100, 1000)]
     calls = (delayed(measure)(*case, options.samples, options.repeats, options.seed) for case in cases)
     results = dict(zip(cases, Parallel(options.n_jobs)(calls), strict=True))
     print("| scenario | metric | n = 100 | its difference | n = 1000 | its difference |\n|---|---|--:|--:|--:|--:|")
-    for name, scenario in SCENARIOS.items():
-        for metric in scenario.metrics:
+    for name in options.only:
+        for metric in results[name, 1000]:
             shares = (f"{100 * share:.1f}" for n in (100, 1000) for share in results[name, n][metric])
             print(f"| {name} | {metric} | {' | '.join(shares)} |")
 

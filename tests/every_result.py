@@ -38,6 +38,7 @@ MAKERS = {
     "selection": lambda: fw.select(hostile_run()),
     "tuning": lambda: fw.select(hostile_run(), simplicity=HOSTILE[::-1]),
     "gate": lambda: fw.gate(hostile_run(), *HOSTILE[:2], margin=0.01),
+    "decision-curve": lambda: fw.decision_curve(hostile_run(), thresholds=[0.2, 0.5]),
     "stability": lambda: fw.stability({HOSTILE[0]: Ridge()}, *regression(120), sizes=[30, 60, 120]),
     "path": _path,
     "coverage": lambda: fw.simulate("ols", replicates=4),

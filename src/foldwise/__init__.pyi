@@ -14,6 +14,7 @@ from ._fit.path.fit import elastic_net_path as elastic_net_path
 from ._fit.stability import stability as stability
 from ._inference.compare import compare as compare
 from ._inference.compare import compare_all as compare_all
+from ._inference.decision_curve import decision_curve as decision_curve
 from ._inference.gate import gate as gate
 from ._inference.interval import interval as interval
 from ._inference.selection.select import select as select
@@ -31,6 +32,7 @@ from ._present.plots.plot import plot as plot
 from ._present.report.page import report as report
 from ._present.report.paragraph import methods_paragraph as methods_paragraph
 from ._results.base import FoldwiseResult as FoldwiseResult
+from ._results.decision_curve import DecisionCurve as DecisionCurve
 from ._results.gate import Gate as Gate
 from ._results.interval import BayesianComparison as BayesianComparison
 from ._results.interval import Comparison as Comparison

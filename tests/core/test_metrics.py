@@ -187,3 +187,66 @@ def test_a_deviance_refuses_predictions_outside_its_domain():
 def test_a_class_that_is_never_predicted_leaves_precision_undefined():
     with refused("undefined"):
         fw.interval(fw.from_predictions(TWO, np.zeros(N, int), metric="precision"))
+
+
+@pytest.mark.parametrize("beta", [0.5, 2])
+def test_fbeta(beta):
+    run, several = (fw.from_predictions(*data, sample_weight=WEIGHTS) for data in ((TWO, RISKS), (THREE, SHARES)))
+    reference = partial(sk.fbeta_score, beta=beta, sample_weight=WEIGHTS)
+    assert pooled(run, f"fbeta@{beta}") == close(reference(TWO, RISKS > 0.5))
+    assert pooled(several, fw.metrics.fbeta(beta)) == close(reference(THREE, SHARES.argmax(axis=1), average="macro"))
+    for metric in (fw.metrics.fbeta(beta, threshold=0.3), f"fbeta@{beta}@0.3"):
+        assert pooled(run, metric) == close(reference(TWO, RISKS >= 0.3))
+
+
+@pytest.mark.parametrize("least", [0.3, 0.7, 0.8, 0.99])
+@pytest.mark.parametrize("risks", [RISKS, 1 - RISKS])
+def test_recall_at_precision(least, risks):
+    precision, recall, _ = sk.precision_recall_curve(TWO, risks, sample_weight=WEIGHTS)
+    run = fw.from_predictions(TWO, risks, sample_weight=WEIGHTS)
+    found = fw.interval(run, metric=fw.metrics.recall_at_precision(least))
+    assert found.estimate == close(recall[precision >= least].max())
+    assert found.low < found.high
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_top_k_accuracy_breaks_ties_as_scikit_learn_does(k):
+    scores = np.round(4 * SHARES)
+    run = fw.from_predictions(THREE, scores, sample_weight=WEIGHTS, metric=f"top_k_accuracy@{k}")
+    assert pooled(run, None) == close(sk.top_k_accuracy_score(THREE, scores, k=k, sample_weight=WEIGHTS))
+
+
+@pytest.mark.parametrize("power", [-1, 0, 1, 1.5, 2, 3])
+def test_tweedie_deviance(power):
+    y = AMOUNTS * (TWO if power < 2 else 1)
+    run = fw.from_predictions(y, GUESSES, sample_weight=WEIGHTS, metric=f"tweedie_deviance@{power}")
+    assert pooled(run, None) == close(sk.mean_tweedie_deviance(y, GUESSES, power=power, sample_weight=WEIGHTS))
+
+
+def test_the_gini_index_of_tied_predictions_does_not_depend_on_their_order():
+    assert pooled(fw.from_predictions([0, 4, 1, 3], [1.0, 1, 1, 1], metric="gini"), None) == close(0)
+    assert pooled(fw.from_predictions([0, 1, 3, 4], [1.0, 1, 2, 2], metric="gini"), None) == close(3 / 8)
+
+
+@pytest.mark.parametrize(
+    ("metric", "data", "message"),
+    [
+        ("fbeta", (TWO, RISKS), "'fbeta@2'"),
+        ("fbeta@0", (TWO, RISKS), "above zero"),
+        ("net_benefit@20", (TWO, RISKS), "between 0 and 1"),
+        ("net_benefit@0.2", (TWO, 9 * RISKS), "needs probabilities"),
+        ("recall_at_precision@90", (TWO, RISKS), "between 0 and 1"),
+        ("top_k_accuracy@1.5", (THREE, SHARES), "whole number"),
+        ("top_k_accuracy@3", (THREE, SHARES), "more than 3 classes"),
+        ("tweedie_deviance@0.5", (AMOUNTS, GUESSES), "1 or more"),
+        ("tweedie_deviance@1.5", (AMOUNTS, GUESSES - 2), "log link"),
+        ("gini", (AMOUNTS - 2, GUESSES), "zero or more"),
+    ],
+)
+def test_a_bad_setting_or_domain_is_refused(metric, data, message):
+    with refused(message):
+        fw.interval(fw.from_predictions(*data, metric=metric))
+
+
+def test_a_name_that_means_other_things_elsewhere_keeps_its_own_range():
+    assert fw.interval(fw.from_scores([120, 150, 90], metric="npv", higher_is_better=True)).estimate == 120

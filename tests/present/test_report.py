@@ -83,7 +83,7 @@ def test_names_stay_text_and_nothing_is_fetched(page):
     tags = " ".join(re.findall(r"<[^>]*>", html))
     assert not re.search(r"<script|<b>|\x1b", html)
     assert not re.search(r'https?:|src=|href="(?!#|data:)', tags)
-    assert html.count("<svg") == html.count("</svg>") == 6
+    assert html.count("<svg") == html.count("</svg>") == 7
     assert all(name.replace("\x1b", r"\x1b") in words(html) for name in HOSTILE)
     ids = re.findall(r' id="([^"]*)"', tags)
     assert len(ids) == len(set(ids))

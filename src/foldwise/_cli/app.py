@@ -19,7 +19,7 @@ UNEXPECTED = 4
 INTERRUPTED = 130
 
 # Each is the function of that name in the module of that name, imported only when it is needed.
-COMMANDS = ("evaluate", "summarize", "compare", "select", "path", "gate", "simulate", "report")
+COMMANDS = ("evaluate", "summarize", "compare", "select", "path", "gate", "simulate", "report", "decision-curve")
 
 app = App(
     name="foldwise",
@@ -28,7 +28,7 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 for _command in COMMANDS:
-    app.command(f"foldwise._cli.{_command}:{_command}", name=_command)
+    app.command("foldwise._cli.{0}:{0}".format(_command.replace("-", "_")), name=_command)
 
 
 def _complain(kind: str, message: object) -> None:

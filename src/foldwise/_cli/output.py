@@ -23,6 +23,10 @@ class Output:
         str | None, Parameter(help="Also write the result to this file: .csv, .md, .tex, .json or .txt.")
     ] = None
     plot: Annotated[str | None, Parameter(help="Draw the result to this file: .png, .svg or .pdf.")] = None
+    kind: Annotated[
+        str | None,
+        Parameter(help="Another figure for --plot: roc, calibration, precision_recall, threshold, lift or cumulative."),
+    ] = None
 
     @property
     def _printed(self) -> Format:
@@ -36,6 +40,8 @@ class Output:
         """Refuse, before any work, a file that could not be written or that is among `inputs`."""
         if self.json and self.output is None and self.format not in (None, "json"):
             raise FoldwiseError(f"--json and --format {self.format} disagree. Give one, or add --output FILE.")
+        if self.kind is not None and self.plot is None:
+            raise FoldwiseError("--kind chooses the figure that --plot draws. Add --plot FILE.")
         taken = [name for name in inputs if isinstance(name, str)]
         if self.output is not None:
             check_writable(self.output, unless=taken)
@@ -53,7 +59,7 @@ class Output:
             from foldwise._present.plots.canvas import save_figure
             from foldwise._present.plots.plot import plot
 
-            save_figure(plot(result), self.plot)
+            save_figure(plot(result, kind=self.kind), self.plot)
         write(export(result, format=self._printed).removesuffix("\n"))
 
 

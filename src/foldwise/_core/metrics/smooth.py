@@ -78,11 +78,20 @@ class Curve:
         influence: Array = (gradient @ self.inverse @ self.terms) * (self.outcome - self.fitted)
         return influence
 
+    def _point(self, risk: float) -> tuple[Array, float]:
+        terms = spline_terms(_log_odds(np.array([risk])), self.knots)[:, 0]
+        return terms, float(expit(self.coefficients @ terms))
+
     def at(self, risk: float) -> Influence:
         """The observed rate among rows that were given this risk."""
-        terms = spline_terms(_log_odds(np.array([risk])), self.knots)[:, 0]
-        rate = float(expit(self.coefficients @ terms))
+        terms, rate = self._point(risk)
         return rate, self.influence(rate * (1 - rate) * terms)
+
+    def trials_at(self, risk: float) -> float:
+        """The rows that the rate rests on, by the leverage of that point. It holds even where no event was seen."""
+        terms = self._point(risk)[0]
+        spread = np.linalg.pinv((self.terms * self.shares) @ self.terms.T, _FLAT, hermitian=True)
+        return float(1 / (self.shares @ self.shares * (terms @ spread @ terms)))
 
 
 def ici(sample: Sample) -> Influence:

@@ -1,31 +1,37 @@
-"""Observed rates against predicted probabilities, in bins of equal size."""
+"""Observed rates against predicted probabilities: a smooth curve with its band, and bins of equal size."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import effective_size
+from foldwise._core.metrics.smooth import SMOOTHER
 from foldwise._core.metrics.table import METRICS
 from foldwise._core.view import ModelView
+from foldwise._inference.band import joined_sample
+from foldwise._inference.curves import calibration_curve
 from foldwise._inference.method import quantile
 from foldwise._inference.shapes import wilson
 from foldwise._present.numbers import percent
+from foldwise._present.plots.bands import MOST_BANDS, band_key, banded
 from foldwise._present.plots.shown_models import ShownModels, class_in_words
-from foldwise._present.plots.style import REFERENCE, Key, finish, series, upright_bar
+from foldwise._present.plots.style import GREY, REFERENCE, Key, finish, series, upright_bar
 
-_MOST_MODELS = 3
 _MOST_BINS = 10
 _LEAST_PER_BIN = 30
 
 
 def _bins(view: ModelView, level: float) -> Iterator[tuple[float, float, float, float]]:
     """The mean prediction, the observed rate and Wilson's limits. A row or group counts once, however often tested."""
-    sample, rows = view.sample, view.run.rows
-    assert sample is not None and rows is not None and sample.positive is not None
+    sample, rows = joined_sample(view), view.run.rows
+    assert rows is not None and sample.positive is not None
     predicted, event, shares = sample.about(sample.positive), sample.y == sample.positive, sample.shares
     unit = view.plan.at_cells(np.arange(rows.count) if rows.groups is None else rows.groups)
+    unit = np.tile(unit, len(view.trainings))
     count = int(np.clip(np.count_nonzero(view.plan.tested.any(axis=0)) // _LEAST_PER_BIN, 3, _MOST_BINS))
     edges = np.quantile(predicted, np.linspace(0, 1, count + 1)[1:-1])
     # Ties share a bin. Cutting on the side nearer the middle keeps a tree's many 0s and 1s apart from the rest.
@@ -38,18 +44,25 @@ def _bins(view: ModelView, level: float) -> Iterator[tuple[float, float, float, 
 
 
 def calibration(ax: Axes, shown: ShownModels) -> None:
-    views = shown.predictions(METRICS["brier"], _MOST_MODELS, "A calibration curve needs probabilities of classes")
+    views = shown.predictions(METRICS["brier"], MOST_BANDS, "A calibration curve needs probabilities of classes")
     rows = shown.run.rows
     if rows is None or rows.target.positive is None:
         raise FoldwiseError("Calibration is about one class. With several, make the run with pos_label.")
     key: Key = []
     most = 0.0
     for index, view in enumerate(views):
-        look = series(index)
         mean, rate, low, high = np.transpose(sorted(_bins(view, shown.level)))
-        ax.vlines(mean, low, high, color=look["color"], linewidth=1, alpha=0.6)
-        key.append((ax.plot(mean, rate, linewidth=1.3, **look)[0], shown.names(70)[view.model]))
+        ax.vlines(mean, low, high, color=series(index)["color"], linewidth=0.8, alpha=0.45)
+        drawn = [ax.plot(mean, rate, **series(index, linestyle=""))[0]]
         most = max(most, mean.max(), high.max())
+        with suppress(FoldwiseError):  # the bins need no interval method
+            risks, band = calibration_curve(view, shown.run, shown.level)
+            drawn.append(banded(ax, index, risks, band.estimate, band.low, band.high))
+            most, smoothed = max(most, risks.max(), band.estimate.max()), band
+        key.append((tuple(drawn), shown.names(70)[view.model]))
+    if len(drawn) > 1:
+        key.append((Line2D([], [], color=GREY, linewidth=1.6), f"smoothed by {SMOOTHER}"))
+        key += band_key(shown.level, smoothed.target, smoothed.method.id)
     units = "rows" if rows.groups is None else "groups"
     key.append(
         (upright_bar(), f"{percent(shown.level)} Wilson interval of one bin's rate, taking {units} as independent")
@@ -57,4 +70,4 @@ def calibration(ax: Axes, shown: ShownModels) -> None:
     key.append((ax.plot([0, 1], [0, 1], **REFERENCE)[0], "perfect calibration"))
     ax.set(xlim=(-0.02 * most, 1.03 * most), ylim=(-0.02 * most, 1.03 * most))
     title = f"Calibration for {class_in_words(shown.run)}{shown.share(views)}"
-    finish(ax, title, key, x="mean predicted probability in the bin", y="observed rate", height=3.6)
+    finish(ax, title, key, x="predicted probability", y="observed rate", height=3.6)

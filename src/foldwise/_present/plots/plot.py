@@ -14,15 +14,19 @@ from foldwise._present.plots.canvas import new_axes
 from foldwise._present.plots.consistency import consistency
 from foldwise._present.plots.coverage import coverage, set_coverage
 from foldwise._present.plots.cumulative import cumulative
+from foldwise._present.plots.decision_curve import decision_curve
 from foldwise._present.plots.dependence import dependence
 from foldwise._present.plots.differences import all_differences, gate_difference, leading_order, one_difference
 from foldwise._present.plots.intervals import one_interval, summary_intervals
+from foldwise._present.plots.lift import lift
+from foldwise._present.plots.operating import precision_recall, threshold
 from foldwise._present.plots.roc import roc
 from foldwise._present.plots.shown_models import ShownModels
 from foldwise._present.plots.stability import stability
 from foldwise._present.plots.subgroups import subgroups
 from foldwise._present.plots.tuning import path_tuning, selection_tuning
 from foldwise._results.base import FoldwiseResult
+from foldwise._results.decision_curve import DecisionCurve
 from foldwise._results.gate import Gate
 from foldwise._results.interval import Comparison, Comparisons, Interval, IntervalEstimate
 from foldwise._results.lab import ConsistencyStudy, CoverageStudy, DependenceStudy, SelectionStudy
@@ -40,7 +44,8 @@ def _from_rows(shown_of: Callable[[Any], ShownModels]) -> Figures:
     def drawing(figure: Callable[[Axes, ShownModels], None]) -> Callable[[Axes, Any], None]:
         return lambda ax, result: figure(ax, shown_of(result))
 
-    return {"roc": drawing(roc), "calibration": drawing(calibration), "cumulative": drawing(cumulative)}
+    figures = (roc, calibration, precision_recall, threshold, lift, cumulative)
+    return {figure.__name__: drawing(figure) for figure in figures}
 
 
 def _about(estimate: IntervalEstimate, *models: str) -> ShownModels:
@@ -55,6 +60,7 @@ FIGURES: dict[type[FoldwiseResult], Figures] = {
     Comparisons: {"differences": all_differences, **_from_rows(lambda pairs: _about(pairs[0], *leading_order(pairs)))},
     Gate: {"differences": gate_difference, **_from_rows(lambda gate: _about(gate.comparison, gate.new, gate.old))},
     Selection: {"candidates": candidates, "tuning": selection_tuning, **_from_rows(ShownModels.of_selection)},
+    DecisionCurve: {"decision_curve": decision_curve},
     ElasticNetPath: {"tuning": path_tuning},
     Stability: {"stability": stability},
     CoverageStudy: {"coverage": coverage},
@@ -79,8 +85,9 @@ def plot(result: FoldwiseResult | Run, *, kind: str | None = None, ax: Axes | No
     result : FoldwiseResult or Run
         What to draw.
     kind : str, optional
-        A figure other than the result's own: "roc", "calibration", "cumulative" (the difference in loss over
-        time), "intervals" or "subgroups" of a summary, "candidates" or "tuning" of a selection.
+        A figure other than the result's own: "roc", "calibration", "precision_recall", "threshold", "lift",
+        "cumulative" (the difference in loss over time), "intervals" or "subgroups" of a summary, "candidates" or
+        "tuning" of a selection.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, in a new figure that pyplot does not know.
 

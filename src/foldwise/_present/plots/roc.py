@@ -7,6 +7,7 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import Sample
 from foldwise._core.metrics.table import METRICS
 from foldwise._core.types import Array
+from foldwise._inference.band import samples_of
 from foldwise._present.plots.shown_models import ShownModels, class_in_words
 from foldwise._present.plots.style import REFERENCE, SERIES, Key, finish, series
 
@@ -31,9 +32,9 @@ def roc(ax: Axes, shown: ShownModels) -> None:
         raise FoldwiseError("An ROC curve needs test rows of every class in each repeat. Use stratified folds.")
     key: Key = []
     for index, view in enumerate(views):
-        sample = view.sample
-        assert sample is not None
-        folds = [sample.take(cells) for cells in view.plan.split_cells] if by_fold else [sample]
+        folds = samples_of(view)
+        if by_fold:
+            folds = [sample.take(cells) for sample in folds for cells in view.plan.split_cells]
         sizes = [len(fold.y) if fold.weights is None else fold.weights.sum() for fold in folds]
         curves = [np.mean([_sensitivities(fold, label) for label in fold.scored_classes], axis=0) for fold in folds]
         curve = np.average(curves, axis=0, weights=sizes)

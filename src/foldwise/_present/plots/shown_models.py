@@ -9,6 +9,7 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._core.view import ModelView
+from foldwise._inference.band import samples_of
 from foldwise._present.plots.style import short, short_names
 from foldwise._results.selection import Selection
 from foldwise._results.summary import Summary, SummaryRow
@@ -51,9 +52,10 @@ class ShownModels:
 
     def predictions(self, metric: Metric, most: int, need: str) -> list[ModelView]:
         """The first models whose predictions give `metric`."""
-        views = (ModelView(self.run.main, metric, model) for model in self.models if self.run.target.classes)
-        if not (usable := list(islice((view for view in views if view.sample is not None), most))):
-            raise FoldwiseError(f"{need}, and this run has none. Use evaluate or from_predictions with a classifier.")
+        suits = metric.needs in self.run.target.responses
+        views = (ModelView(self.run.main, metric, model) for model in self.models if suits)
+        if not (usable := list(islice((view for view in views if samples_of(view)), most))):
+            raise FoldwiseError(f"{need}, and this run has none. Use evaluate or from_predictions with such a model.")
         return usable
 
     def names(self, most: int) -> dict[str, str]:

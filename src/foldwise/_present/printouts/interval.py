@@ -29,9 +29,16 @@ def about(result: IntervalEstimate, several: bool) -> Iterator[Text]:
     yield method_line(result.method, result.heuristic, result._caveat)
 
 
+def metric_note(metric: Metric, run: Run) -> Iterator[Text]:
+    """It describes foldwise's own arithmetic, so numbers that were computed elsewhere get none."""
+    if metric.note and run.cell_y is not None:
+        yield Text(metric.note, "note")
+
+
 def closing_lines(result: IntervalEstimate) -> Iterator[Text]:
     yield from about(result, several=isinstance(result, Comparison))
     yield design_line(result._run, result._metric)
+    yield from metric_note(result._metric, result._run)
 
 
 @printout.register

@@ -6,7 +6,7 @@ from foldwise._core.metrics.base import Metric
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import number
 from foldwise._present.printouts import printout
-from foldwise._present.printouts.interval import about
+from foldwise._present.printouts.interval import about, metric_note
 from foldwise._present.printouts.run import readings
 from foldwise._present.wording import interval_name, rounded
 from foldwise._results.interval import Interval
@@ -94,6 +94,7 @@ def _summary(summary: Summary) -> Iterator[Block]:
         yield Text(f"{metric.describe()}: {summary._run.describe(metric)}", "answer")
         yield from interval_table(summary, metric)
         yield from subgroup_table(summary, metric)
+        yield from metric_note(metric, summary._run)
     yield from readings(summary._run)
     yield from about_intervals(summary)
     yield from descriptions(summary)

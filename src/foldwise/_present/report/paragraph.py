@@ -13,6 +13,7 @@ from foldwise._inference.methods import METHODS
 from foldwise._present.numbers import percent
 from foldwise._present.report.facts import class_counts, versions_in_words
 from foldwise._present.report.findings import MOST_COMPARED, Findings, find_out
+from foldwise._present.report.validation import validation_sentences
 from foldwise._present.wording import ADJUSTMENTS, TARGETS, unit_of
 from foldwise._results.base import codes_of
 from foldwise._results.interval import IntervalEstimate
@@ -121,6 +122,9 @@ def _measures(findings: Findings) -> Sentences:
     main, *others = findings.summary._metrics
     more = f"; we also report {_joined(metric.label for metric in others)}" if others else ""
     yield f"Performance on held-out data was measured by {main.describe()}{more}."
+    yield from dict.fromkeys(
+        metric.note for metric in (main, *others) if metric.note and findings.run.cell_y is not None
+    )
     if not main.built_in:
         yield _gap(f"define {main.label}")
     if findings.summary.design.weighted:
@@ -200,7 +204,7 @@ def _software(findings: Findings) -> Sentences:
 
 
 def paragraph_of(findings: Findings) -> str:
-    parts = (_sample, _splits, _measures, _intervals, _comparisons, _software)
+    parts = (_sample, _splits, _measures, _intervals, _comparisons, validation_sentences, _software)
     return inert(" ".join(sentence for part in parts for sentence in part(findings)))
 
 

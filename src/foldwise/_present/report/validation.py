@@ -1,0 +1,124 @@
+"""What reviewers expect beside the main metric: calibration and net benefit for risks, lift and Gini for amounts."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from markupsafe import Markup
+
+from foldwise._core.diagnostics import distinct
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.metrics.smooth import SMOOTHER
+from foldwise._core.metrics.table import METRICS
+from foldwise._core.view import ModelView
+from foldwise._inference.band import samples_of
+from foldwise._inference.choose import choose
+from foldwise._inference.decision_curve import decision_curve, usual_thresholds
+from foldwise._inference.interval import CheckedRun
+from foldwise._present.blocks import Block, Text, TextTable
+from foldwise._present.plots.bands import MOST_BANDS, band_words
+from foldwise._present.plots.shown_models import ShownModels
+from foldwise._present.printouts.decision_curve import MEANING, verdicts
+from foldwise._present.report.findings import Findings
+from foldwise._present.report.markup import figure_of, html_of
+from foldwise._present.wording import rounded
+
+_CALIBRATION = ("observed_expected", "calibration_intercept", "calibration_slope", "ici", "scaled_brier")
+_AMOUNTS = {"gini", "poisson_deviance", "gamma_deviance", "tweedie_deviance"}
+_MOST_STEPS = 25  # of the decision curve; each costs two intervals per model
+
+
+def _leading(findings: Findings, metric: str) -> list[ModelView]:
+    """The models that the figures show, if the metric is defined for them and the design gives it an interval."""
+    models = ShownModels.of_summary(findings.summary).models
+    views = (ModelView(findings.run.main, METRICS[metric], model) for model in models)
+    leading = list(islice(filter(samples_of, views), MOST_BANDS))
+    try:
+        return [view for view in leading if choose(view, "auto", {}) and math.isfinite(view.pooled)]
+    except FoldwiseError:
+        return []
+
+
+def _with_risks(findings: Findings) -> list[ModelView]:
+    return _leading(findings, "scaled_brier") if len(findings.run.target.classes) == 2 else []
+
+
+def _with_amounts(findings: Findings) -> list[ModelView]:
+    stems = {metric.name.partition("@")[0] for metric in findings.summary._metrics}
+    is_actuarial = findings.run.target.weight_noun or stems & _AMOUNTS
+    return _leading(findings, "gini") if is_actuarial else []
+
+
+def _table(findings: Findings, views: Sequence[ModelView], metrics: Sequence[str]) -> list[Markup]:
+    checked = CheckedRun(findings.run, findings.summary.level, doubts=())
+    lines, intervals = [], []
+    for metric in map(findings.run.find_metric, metrics):
+        lines.append([metric.describe()])
+        for view in views:
+            try:
+                intervals.append(checked.interval(checked.view(view.model, metric)))
+                lines[-1].append("{} ({})".format(*rounded(intervals[-1])))
+            except FoldwiseError:
+                lines[-1].append("undefined")
+    if not intervals:
+        return []
+    words = band_words(checked.level, intervals[0].target, intervals[0].method)
+    notes = dict.fromkeys([f"In brackets: the {words}.", *(item._metric.note for item in intervals)])
+    doubts = [item for item in distinct(*(each.diagnostics for each in intervals)) if item not in findings.diagnostics]
+    blocks: list[Block] = [
+        TextTable(["", *(view.model for view in views)], lines),
+        *(Text(note, "note") for note in notes if note),
+        *(Text(f"{item.code}: {item.message}", "doubt") for item in doubts),
+    ]
+    return [html_of(blocks)]
+
+
+def calibration(findings: Findings) -> list[Markup]:
+    views = _with_risks(findings)
+    return [*figure_of(findings.summary, "calibration"), *(_table(findings, views, _CALIBRATION) if views else ())]
+
+
+def net_benefit(findings: Findings) -> list[Markup]:
+    if not (views := _with_risks(findings)):
+        return []
+    run, cuts = findings.run, usual_thresholds(views)
+    step = next(step for step in (1, 2, 5) if len(cuts) <= _MOST_STEPS * step)
+    leading = replace(run, evidence={view.model: run.evidence[view.model] for view in views})
+    curve = decision_curve(leading, thresholds=cuts[step - 1 :: step], level=findings.summary.level)
+    share = [] if len(views) == len(run.models) else [Text(f"Shown: {len(views)} of {len(run.models):,} models.")]
+    words = [*(replace(line, role="plain") for line in verdicts(curve)), *share, Text(MEANING, "note")]
+    return [*figure_of(curve), html_of(words)]
+
+
+def lift(findings: Findings) -> list[Markup]:
+    views = _with_amounts(findings)
+    return [*figure_of(findings.summary, "lift"), *_table(findings, views, ["gini"])] if views else []
+
+
+def validation_sentences(findings: Findings) -> Iterator[str]:
+    """For the methods paragraph."""
+
+    def scope(views: Sequence[ModelView]) -> str:
+        count = len(findings.run.models)
+        return "" if len(views) == count else f" for {len(views)} of the {count:,} models"
+
+    def method(views: Sequence[ModelView]) -> str:
+        return f"with pointwise intervals (foldwise method {choose(views[0], 'auto', {}).id})"
+
+    if views := _with_risks(findings):
+        yield (
+            f"Calibration was assessed{scope(views)} by observed over expected events, the calibration intercept and "
+            f"slope, the scaled Brier score, and a smooth curve ({SMOOTHER}) with its integrated calibration index "
+            "(Austin and Steyerberg 2019), which noise biases upward."
+        )
+        yield (
+            "Net benefit was compared with treating all and treating none in a decision curve (Vickers and Elkin "
+            f"2006). Both curves were drawn {method(views)}."
+        )
+    if views := _with_amounts(findings):
+        noun = findings.run.target.weight_noun or ("rows" if findings.run.cell_weights is None else "weight")
+        yield (
+            f"Risk ordering was assessed{scope(views)} by the Gini index of the Lorenz curve over {noun}, not "
+            f"normalized, and by a lift chart in bins of about equal shares of the {noun}, {method(views)}."
+        )
