@@ -113,3 +113,10 @@ def test_models_that_cannot_answer_are_refused_before_any_fit():
     for settings in ({}, {"family": "cox"}):
         with refused("no Cox family"):
             fw.elastic_net_path(X, y, **settings)
+
+
+def test_every_fold_has_cases_and_controls_at_an_early_horizon_and_at_a_late_one():
+    X, y, _ = cohort(200)
+    early, late = np.sort(y["time"][y["event"]])[9], np.sort(y["time"][~y["event"]])[-11]
+    run = fw.evaluate(Cox(), X, y, metric=[fw.metrics.roc_auc(early), fw.metrics.roc_auc(late)])
+    assert all(fw.interval(run, metric=metric).low > 0 for metric in run.metrics)

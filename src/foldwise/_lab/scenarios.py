@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._core.errors import unknown
+from foldwise._lab.censored import CENSORED
 from foldwise._lab.fixed_models import SEEDS, TEST_SETS
 from foldwise._lab.learners import Discriminant, Learner, Logistic, Majority, NearestNeighbour, Ridge, WideRidge
 from foldwise._lab.populations import Classification, Population, Regression, even
@@ -146,6 +147,7 @@ SETS: dict[str, Sequence[Scenario]] = {
     "dependence": _DEPENDENCE,
     "test-sets": TEST_SETS,
     "seeds": SEEDS,
+    "censored": CENSORED,
 }
 
 

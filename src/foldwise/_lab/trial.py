@@ -11,7 +11,7 @@ from scipy import special
 
 from foldwise._core.designs import Design, draw, forward, kfold
 from foldwise._core.errors import FoldwiseError
-from foldwise._core.metrics.table import METRICS
+from foldwise._core.metrics.resolve import resolve
 from foldwise._core.plan import UNUSED, Plan, Role
 from foldwise._core.run import Evidence, Run
 from foldwise._core.types import Array
@@ -125,7 +125,7 @@ class Synthetic(Scenario):
         return self.population.persistence is not None
 
     @property
-    def yardstick(self) -> Design:
+    def yardstick(self) -> Design | None:
         return self.design or (forward(5) if self.timed else kfold(10, repeats=5))
 
     def trial(self, rng: np.random.Generator) -> "SyntheticTrial":
@@ -172,5 +172,5 @@ class SyntheticTrial:
             predicted, risks = self._fit(model, trains, rng)
             evidence[name] = Evidence(responses=self._responses(predicted[cells]))
             fold_risks.append(shares @ risks[fit[splits]])
-        run = Run(plan=plan, rows=self.rows, metrics=(METRICS[scenario.metric],), evidence=evidence)
+        run = Run(plan=plan, rows=self.rows, metrics=(resolve(scenario.metric),), evidence=evidence)
         return run, np.array(fold_risks)

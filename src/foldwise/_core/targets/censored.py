@@ -14,6 +14,7 @@ from foldwise._core.types import Array
 _STORED = np.dtype([("event", np.int8), ("time", np.float64)])
 _FOR_FITTING = np.dtype([("event", bool), ("time", np.float64)])  # scikit-survival's form
 _MOST_CAUSES = 20
+_STRATUM_EDGES = np.array([10, 30, 90, 270])  # finest at the end of time where rows are scarce
 _CODING = "0 for censored, 1 for the event, and 2 and up for competing events"
 
 
@@ -125,7 +126,14 @@ class Censored(Target):
         return y["time"]
 
     def strata(self, y: Array) -> Array:
-        return np.unique(y["event"], return_inverse=True)[1]
+        """By ending, and then by time, so that every fold has early events and long follow-up for any horizon."""
+        strata = np.zeros(len(y), np.intp)
+        for code in np.unique(y["event"]):
+            rows = np.flatnonzero(y["event"] == code)
+            rows = rows[np.argsort(y["time"][rows] * (1 if code else -1), kind="stable")]
+            edges = _STRATUM_EDGES[len(rows) - _STRATUM_EDGES >= _STRATUM_EDGES[0]]
+            strata[rows] = strata.max() + 1 + np.searchsorted(edges, np.arange(len(rows)), side="right")
+        return strata - 1
 
     def check_metric(self, metric: Metric, y: Array) -> None:
         if metric.built_in and not metric.censored:
