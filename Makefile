@@ -53,10 +53,12 @@ record-release: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet --group dev
 	touch $@
 
-# Each `name>=version` of pyproject.toml is installed as `name==version`.
+# Each `name>=version` of pyproject.toml is installed as `name==version`, after the tests' own libraries, some
+# of which ask for a later patch.
 $(LOWEST)/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(LOWEST)
 	sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\)",.*/\1==\2/p' pyproject.toml > $(LOWEST)/floors.txt
 	$(LOWEST)/bin/python -m pip install --quiet "pip>=25.1"
-	$(LOWEST)/bin/python -m pip install --quiet --editable . --group test --requirement $(LOWEST)/floors.txt
+	$(LOWEST)/bin/python -m pip install --quiet --editable . --group test $$(sed 's/$$/.*/' $(LOWEST)/floors.txt)
+	$(LOWEST)/bin/python -m pip install --quiet --no-deps --requirement $(LOWEST)/floors.txt
 	touch $@

@@ -108,4 +108,7 @@ def samples_of(table, count):
         predictions = {name: values.ravel() for name, values in zip(LEARNERS, held_out, strict=True)}
         y = np.tile(y if table.event is None else y.astype(int), REPEATS)
         run = fw.from_predictions(y, predictions, fold=folds.ravel(), repeat=repeat, metric=table.metrics)
-        yield run, {name: dict(zip(table.metrics, own, strict=True)) for name, own in zip(LEARNERS, truths, strict=True)}
+        yield (
+            run,
+            {name: dict(zip(table.metrics, own, strict=True)) for name, own in zip(LEARNERS, truths, strict=True)},
+        )

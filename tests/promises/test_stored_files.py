@@ -53,7 +53,8 @@ def test_a_checkpoint_that_hashed_foldwise_itself_resumes_and_still_refuses_othe
     whole, all_fits = crash.evaluate(None, metric=crash.closeness)
     run, fits = crash.evaluate(folder, metric=crash.closeness)
     assert fits < all_fits
-    assert fw.summarize(run).to_dict() == fw.summarize(whole).to_dict()
+    # The stored fits come from another processor, whose last digit may differ.
+    assert lost(fw.summarize(whole).to_dict(), fw.summarize(run).to_dict()) == []
     assert crash.evaluate(folder, metric=crash.closeness)[1] == 0
 
 
