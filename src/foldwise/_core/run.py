@@ -133,6 +133,11 @@ class Run(Displayed):
             return stored[found.name]
         return self.target.adapt(found)
 
+    def usual_horizon(self, *asked: Metric, response: str = "probability") -> float | None:
+        """The first horizon of these metrics or of the run's. Those that need this response come first."""
+        timed = [metric for metric in (*asked, *self.metrics) if metric.horizon is not None]
+        return min(timed, key=lambda metric: metric.response != response).horizon if timed else None
+
     @property
     def is_timed(self) -> bool:
         return self.plan.traits.ordered or (self.rows is not None and self.rows.time is not None)

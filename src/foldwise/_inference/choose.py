@@ -110,10 +110,12 @@ def require_defined(method: Method, view: View) -> None:
             continue
         by_fold = not method.needs_rows or view.metric.per_fold
         if not by_fold and not np.isfinite(part.mean):
-            raise FoldwiseError(
-                f"{view.metric.name} is undefined for {part.model!r}: a class is never seen or never predicted, "
-                "the classes are fully separated, or the target is constant. Use another metric."
+            cause = (
+                "a class is never seen or never predicted, the classes are fully separated, or the target is constant"
             )
+            if view.metric.censored:
+                cause = "the tested rows lack events or follow-up, or the risks are all alike or separate them fully"
+            raise FoldwiseError(f"{view.metric.name} is undefined for {part.model!r}: {cause}. Use another metric.")
         if by_fold and (reason := undefined_folds(part)):
             raise FoldwiseError(reason)
 
@@ -125,13 +127,15 @@ def undefined_folds(view: View) -> str | None:
     if not len(missing) or plan.traits.bootstrap:
         return None
     where = listing((plan.name_split(int(split)) for split in missing[:4]), 3).replace(" and 1 more", " and others")
+    lack = "holds one class only" if view.metric.needs == "score" else "is too small or too uniform for it"
+    if view.metric.censored:
+        lack = "has no event in time, or nobody who was followed for longer"
     if plan.traits.fixed_models:
-        cause = "it holds one class only, or is too uniform" if view.has_rows else "a seed lacks its score"
+        cause = f"it {lack}" if view.has_rows else "a seed lacks its score"
         return f"{view.name!r} has no {metric} on the test set: {cause}. Complete it, or use another metric."
     if not view.has_rows:
         return f"{view.name!r} has no {metric} for {where}, so it gets no interval or rank. Rerun those folds."
-    cause = "holds one class only" if view.metric.needs == "score" else "is too small or too uniform for it"
     return (
         f"{metric} of {view.name!r} is undefined in {len(missing)} of {plan.n_splits} folds ({where}): "
-        f"such a fold {cause}. Use fewer or stratified folds, or a metric that is a mean over rows."
+        f"such a fold {lack}. Use fewer or stratified folds, or a metric that is a mean over rows."
     )

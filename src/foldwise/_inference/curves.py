@@ -9,6 +9,7 @@ import numpy as np
 from foldwise._core.metrics import operating
 from foldwise._core.metrics.base import NON_NEGATIVE, UNIT, Influence, Metric, Sample, undefined
 from foldwise._core.metrics.calibration import outcome_and_risk
+from foldwise._core.metrics.horizon import CurveAtHorizon, as_classes
 from foldwise._core.metrics.smooth import Curve
 from foldwise._core.metrics.table import at_threshold
 from foldwise._core.run import Run
@@ -27,19 +28,23 @@ def _along(view: ModelView, metrics: Iterable[Metric], run: Run, level: float) -
 
 def _grid(view: ModelView) -> Array:
     """Over the middle 98% of the risks: even steps, and more where most rows lie."""
-    sample = joined_sample(view)
+    sample = as_classes(view.metric.horizon, joined_sample(view))
     risk = outcome_and_risk(sample, "This curve")[1][sample.shares > 0]
     quantiles = np.quantile(risk, np.linspace(0.01, 0.99, _POINTS), method="nearest")
     even = np.linspace(quantiles[0], quantiles[-1], _POINTS)
     return np.unique(quantiles if len(np.unique(quantiles)) <= _POINTS // 2 else (quantiles + even) / 2)
 
 
-def rate_at(risk: float, fit: Callable[[Sample], Curve] = Curve) -> Metric:
+def rate_at(
+    risk: float, fit: Callable[[Sample], Curve | CurveAtHorizon] = Curve, horizon: float | None = None
+) -> Metric:
     """A point of the smooth calibration curve."""
     return Metric(
         name=f"the observed rate at risk {risk:.3g}",
         needs="probability",
         bounds=UNIT,
+        censored=horizon is not None,
+        horizon=horizon,
         influence=lambda sample: fit(sample).at(risk),
         trials=lambda sample, _: fit(sample).trials_at(risk),
     )
@@ -47,15 +52,17 @@ def rate_at(risk: float, fit: Callable[[Sample], Curve] = Curve) -> Metric:
 
 def calibration_curve(view: ModelView, run: Run, level: float) -> tuple[Array, Band]:
     """Each repeat is smoothed on its own, and the curves are averaged."""
-    fits: dict[tuple[int, int], Curve] = {}
+    fits: dict[tuple[int, int], Curve | CurveAtHorizon] = {}
+    horizon = view.metric.horizon
+    smooth = Curve if horizon is None else partial(CurveAtHorizon, horizon)
 
-    def fit(sample: Sample) -> Curve:
+    def fit(sample: Sample) -> Curve | CurveAtHorizon:
         # Every point sees the same slices of the stored predictions. A curve keeps its slice, and so its address.
         key = (sample.predicted.ctypes.data, len(sample.y))
-        return fits.get(key) or fits.setdefault(key, Curve(sample))
+        return fits.get(key) or fits.setdefault(key, smooth(sample))
 
     risks = _grid(view)
-    return risks, _along(view, (rate_at(risk, fit) for risk in risks), run, level)
+    return risks, _along(view, (rate_at(risk, fit, horizon) for risk in risks), run, level)
 
 
 def precision_at(recall: float) -> Metric:

@@ -13,8 +13,11 @@ from foldwise._core.inputs import as_array, numbers
 from foldwise._core.metrics.base import Metric
 from foldwise._core.metrics.table import net_benefit
 from foldwise._core.run import Evidence, Run
+from foldwise._core.targets.censored import Censored
 from foldwise._core.view import ModelView, view_of
 from foldwise._inference.band import Band, band, joined_sample, samples_of
+from foldwise._inference.checks.base import raised
+from foldwise._inference.checks.censoring import CENSORING_CHECKS
 from foldwise._inference.choose import target_of
 from foldwise._inference.interval import CheckedRun
 from foldwise._results.base import defined
@@ -31,10 +34,23 @@ def _with_risks(run: Run, metric: Metric) -> dict[str, ModelView]:
     views = {model: ModelView(run.main, metric, model) for model in run.models}
     if usable := {model: view for model, view in views.items() if samples_of(view)}:
         return usable
+    if metric.censored:
+        next(iter(views.values())).require_evidence()
     raise FoldwiseError(
         "A decision curve needs each row's predicted probability of the event, and this run has none. "
         "Evaluate a model that gives probabilities, or give them in place of labels, scores or losses."
     )
+
+
+def _horizon(run: Run, given: float | None) -> float | None:
+    if given is not None or not isinstance(run.target, Censored):
+        return given
+    if (horizon := run.usual_horizon()) is None:
+        raise FoldwiseError(
+            "The outcome is censored, so a decision curve needs the time by which the predictions are risks. "
+            "Give horizon=, or on the command line --horizon."
+        )
+    return horizon
 
 
 def usual_thresholds(views: Sequence[ModelView]) -> list[float]:
@@ -80,7 +96,7 @@ def decision_curve(
         The risks from which a row would be treated, between 0 and 1. By default steps of 0.01, or finer for a rare
         event, as far as the models treat one row in a hundred and at most to 0.95.
     horizon : float, optional
-        For a censored outcome: the time by which the event counts.
+        For a censored outcome: the time by which the event counts. By default that of the run's metrics.
     level : float
         The confidence level, at each threshold.
 
@@ -96,6 +112,7 @@ def decision_curve(
     (0.25,)
     """
     checked = CheckedRun(run, level)
+    horizon = _horizon(run, horizon)
     views = _with_risks(run, run.find_metric(net_benefit(0.5, horizon)))
     cuts = usual_thresholds(list(views.values())) if thresholds is None else _given_thresholds(thresholds)
     metrics = [run.find_metric(net_benefit(cut, horizon)) for cut in cuts]
@@ -107,6 +124,7 @@ def decision_curve(
     bands = {model: along(model) for model in views}
     useful = {model: (bands[model].low > 0) & (along(model, everyone).low > 0) for model in views}
     doubts = [item for each in bands.values() for item in each.diagnostics if item.code != "zero-variance"]
+    doubts += [item for view in views.values() for item in raised(CENSORING_CHECKS, view)]
     if left_out := [model for model in run.models if model not in views]:
         doubts.append(Diagnostic("no-probabilities", f"Left out for want of probabilities: {listing(left_out)}."))
     method = next(iter(bands.values())).method

@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise._core.metrics.base import Influence, Sample, undefined
 from foldwise._core.metrics.follow_up import FollowUp
+from foldwise._core.metrics.smooth import Curve
 from foldwise._core.types import Array
 
 
@@ -29,6 +30,24 @@ class AtHorizon:
         terms = np.zeros(len(self.kept))
         terms[self.kept] = per_known_row
         return self.follow_up.influence(terms * self.weights, self.horizon)
+
+
+def as_classes(horizon: float | None, sample: Sample) -> Sample:
+    """The rows whose state at the horizon is known. Without a horizon, the sample holds classes already."""
+    return sample if horizon is None else AtHorizon(horizon, sample).known
+
+
+class CurveAtHorizon:
+    """The smooth calibration curve of the risks by the horizon."""
+
+    def __init__(self, horizon: float, sample: Sample) -> None:
+        self.sample, self.state = sample, AtHorizon(horizon, sample)  # a cache knows it by its sample's address
+        self.curve = Curve(self.state.known)
+        self.trials_at = self.curve.trials_at
+
+    def at(self, risk: float) -> Influence:
+        rate, phi = self.curve.at(risk)
+        return rate if self.state.is_defined else np.nan, self.state.influence(phi)
 
 
 def of_classes(influence: Callable[[Sample], Influence], horizon: float, sample: Sample) -> Influence:

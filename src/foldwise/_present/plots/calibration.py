@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import effective_size
+from foldwise._core.metrics.horizon import AtHorizon
 from foldwise._core.metrics.smooth import SMOOTHER
 from foldwise._core.metrics.table import METRICS
 from foldwise._core.view import ModelView
@@ -28,10 +29,14 @@ _LEAST_PER_BIN = 30
 def _bins(view: ModelView, level: float) -> Iterator[tuple[float, float, float, float]]:
     """The mean prediction, the observed rate and Wilson's limits. A row or group counts once, however often tested."""
     sample, rows = joined_sample(view), view.run.rows
-    assert rows is not None and sample.positive is not None
-    predicted, event, shares = sample.about(sample.positive), sample.y == sample.positive, sample.shares
+    assert rows is not None
     unit = view.plan.at_cells(np.arange(rows.count) if rows.groups is None else rows.groups)
     unit = np.tile(unit, len(view.trainings))
+    if view.metric.horizon is not None:
+        state = AtHorizon(view.metric.horizon, sample)
+        sample, unit = state.known, unit[state.kept]
+    assert sample.positive is not None
+    predicted, event, shares = sample.about(sample.positive), sample.y == sample.positive, sample.shares
     count = int(np.clip(np.count_nonzero(view.plan.tested.any(axis=0)) // _LEAST_PER_BIN, 3, _MOST_BINS))
     edges = np.quantile(predicted, np.linspace(0, 1, count + 1)[1:-1])
     # Ties share a bin. Cutting on the side nearer the middle keeps a tree's many 0s and 1s apart from the rest.
@@ -44,9 +49,11 @@ def _bins(view: ModelView, level: float) -> Iterator[tuple[float, float, float, 
 
 
 def calibration(ax: Axes, shown: ShownModels) -> None:
-    views = shown.predictions(METRICS["brier"], MOST_BANDS, "A calibration curve needs probabilities of classes")
+    metric = shown.at_horizon(METRICS["brier"])
+    of_what = "classes" if metric.horizon is None else class_in_words(shown.run, metric.horizon)
+    views = shown.predictions(metric, MOST_BANDS, f"A calibration curve needs probabilities of {of_what}")
     rows = shown.run.rows
-    if rows is None or rows.target.positive is None:
+    if rows is None or (rows.target.positive is None and not metric.censored):
         raise FoldwiseError("Calibration is about one class. With several, make the run with pos_label.")
     key: Key = []
     most = 0.0
@@ -69,5 +76,6 @@ def calibration(ax: Axes, shown: ShownModels) -> None:
     )
     key.append((ax.plot([0, 1], [0, 1], **REFERENCE)[0], "perfect calibration"))
     ax.set(xlim=(-0.02 * most, 1.03 * most), ylim=(-0.02 * most, 1.03 * most))
-    title = f"Calibration for {class_in_words(shown.run)}{shown.share(views)}"
-    finish(ax, title, key, x="predicted probability", y="observed rate", height=3.6)
+    title = f"Calibration for {class_in_words(shown.run, metric.horizon)}{shown.share(views)}"
+    observed = "observed rate, allowing for censoring" if metric.censored else "observed rate"
+    finish(ax, title, key, x="predicted probability", y=observed, height=3.6)

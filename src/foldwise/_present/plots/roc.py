@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import Sample
+from foldwise._core.metrics.horizon import as_classes
 from foldwise._core.metrics.table import METRICS
 from foldwise._core.types import Array
 from foldwise._inference.band import samples_of
@@ -26,7 +27,8 @@ def _sensitivities(sample: Sample, label: int) -> Array:
 
 
 def roc(ax: Axes, shown: ShownModels) -> None:
-    views = shown.predictions(METRICS["roc_auc"], len(SERIES), "An ROC curve needs scores or probabilities of classes")
+    metric = shown.at_horizon(METRICS["roc_auc"])
+    views = shown.predictions(metric, len(SERIES), "An ROC curve needs scores or probabilities of classes")
     by_fold = all(np.isfinite(view.scores).all() for view in views) and not views[0].plan.traits.hides_folds
     if not np.isfinite(views[0].pooled):
         raise FoldwiseError("An ROC curve needs test rows of every class in each repeat. Use stratified folds.")
@@ -36,6 +38,7 @@ def roc(ax: Axes, shown: ShownModels) -> None:
         if by_fold:
             folds = [sample.take(cells) for sample in folds for cells in view.plan.split_cells]
         sizes = [len(fold.y) if fold.weights is None else fold.weights.sum() for fold in folds]
+        folds = [as_classes(metric.horizon, fold) for fold in folds]
         curves = [np.mean([_sensitivities(fold, label) for label in fold.scored_classes], axis=0) for fold in folds]
         curve = np.average(curves, axis=0, weights=sizes)
         drawn = ax.plot([0, *_GRID], [0, *curve], linewidth=1.6, **series(index, marker=""))[0]
@@ -45,5 +48,5 @@ def roc(ax: Axes, shown: ShownModels) -> None:
     how = "averaged over the folds" if by_fold else "pooled over the folds, which biases it downward"
     if views[0].plan.traits.one_test_set:
         how = "on the test rows"
-    title = f"ROC for {class_in_words(shown.run)}, {how}{shown.share(views)}"
+    title = f"ROC for {class_in_words(shown.run, metric.horizon)}, {how}{shown.share(views)}"
     finish(ax, title, key, x="false positive rate (1 - specificity)", y="sensitivity", height=3.6)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from foldwise._core.errors import FoldwiseError
-from foldwise._core.metrics.base import Metric
+from foldwise._core.metrics.base import Metric, written
+from foldwise._core.metrics.censored import at_horizon
 from foldwise._core.run import Run
+from foldwise._core.targets.censored import Censored
 from foldwise._core.view import ModelView
 from foldwise._inference.band import samples_of
 from foldwise._present.plots.style import short, short_names
@@ -39,16 +41,25 @@ class ShownModels:
     metric: Metric
     models: tuple[str, ...]
     level: float
+    other_metrics: tuple[Metric, ...] = ()
 
     @classmethod
     def of_summary(cls, summary: Summary) -> "ShownModels":
         metric = summary._metrics[0]
-        return cls(summary._run, metric, tuple(row.model for row in best_first(summary, metric)), summary.level)
+        models = tuple(row.model for row in best_first(summary, metric))
+        return cls(summary._run, metric, models, summary.level, summary._metrics[1:])
 
     @classmethod
     def of_selection(cls, selection: Selection) -> "ShownModels":
         models = tuple(item.model for item in selection.candidates)
         return cls(selection._run, selection._metric, models, selection.level)
+
+    def at_horizon(self, metric: Metric) -> Metric:
+        """A metric of two classes as it is, or for a censored outcome at the horizon that the result is about."""
+        horizon = self.run.usual_horizon(self.metric, *self.other_metrics, response=metric.response)
+        if horizon is None and isinstance(self.run.target, Censored):
+            raise FoldwiseError(f"This figure needs a horizon. Use a metric that has one, such as '{metric.name}@365'.")
+        return at_horizon(metric, horizon)
 
     def predictions(self, metric: Metric, most: int, need: str) -> list[ModelView]:
         """The first models whose predictions give `metric`."""
@@ -66,6 +77,8 @@ class ShownModels:
         return "" if len(shown) == len(self.models) else f" ({len(shown)} of {len(self.models):,} models)"
 
 
-def class_in_words(run: Run) -> str:
+def class_in_words(run: Run, horizon: float | None = None) -> str:
+    if horizon is not None:
+        return f"the event by time {written(horizon)}"
     classes, positive = run.target.classes, run.target.positive
     return "each class against the rest" if positive is None else f"class {short(str(classes[positive]))}"

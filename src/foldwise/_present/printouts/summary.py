@@ -55,7 +55,8 @@ def about_intervals(summary: Summary) -> Iterator[Block]:
     if by_method and not summary._run.plan.traits.hides_folds:
         centre = "the pooled value" if pooled else "the fold mean"
         if pooled and any(metric.per_fold for metric in summary._metrics):
-            centre += "; for AUC, the mean of the folds weighted by size"
+            ranking = "AUC and concordance" if summary._metrics[0].censored else "AUC"
+            centre += f"; for {ranking}, the mean of the folds weighted by size"
         yield Text(f"The estimate is {centre}.", "note")
 
 

@@ -6,8 +6,10 @@ from typing import Any
 from foldwise._core.errors import listing
 from foldwise._core.provenance import provenance
 from foldwise._core.run import Run
+from foldwise._core.targets.censored import Censored
 from foldwise._present.numbers import number
 from foldwise._present.report.findings import BOOTSTRAP_SEED, Findings
+from foldwise._present.report.follow_up import follow_up_facts
 from foldwise._present.wording import unit_of
 
 Facts = Iterator[tuple[str, str]]
@@ -23,7 +25,8 @@ def class_counts(run: Run) -> list[str]:
 
 def design_facts(findings: Findings) -> Facts:
     run, design = findings.run, findings.summary.design
-    origins = {"random": "at random", "stratified": "at random within classes", "ordered": "in order"}
+    within = "strata of event status and follow-up time" if isinstance(run.target, Censored) else "classes"
+    origins = {"random": "at random", "stratified": f"at random within {within}", "ordered": "in order"}
     units = {"row": "the row", "group": "the group", "time": "none: the rows are in time order"}
     for reading in run.readings:
         yield "The file was read as", reading
@@ -38,6 +41,7 @@ def design_facts(findings: Findings) -> Facts:
         yield f"Groups{among}", f"{design.groups:,}"
     if counts := class_counts(run):
         yield f"Classes{among}", listing(counts)
+    yield from ((f"{name}{among}", text) for name, text in follow_up_facts(run, findings.summary._metrics))
     if run.target.positive is not None:
         yield "Positive class", str(run.target.classes[run.target.positive])
     yield "Independent unit", units.get(unit_of(run) or "", "not recorded")

@@ -7,12 +7,14 @@ from typing import Any
 
 from foldwise._core.errors import listing
 from foldwise._core.run import Run
+from foldwise._core.targets.censored import Censored
 from foldwise._core.words import counted, inert
 from foldwise._inference.choose import options_of
 from foldwise._inference.methods import METHODS
 from foldwise._present.numbers import percent
 from foldwise._present.report.facts import class_counts, versions_in_words
 from foldwise._present.report.findings import MOST_COMPARED, Findings, find_out
+from foldwise._present.report.follow_up import censoring_sentences, follow_up_sentences
 from foldwise._present.report.validation import validation_sentences
 from foldwise._present.wording import ADJUSTMENTS, TARGETS, unit_of
 from foldwise._results.base import codes_of
@@ -79,6 +81,7 @@ def _sample(findings: Findings) -> Sentences:
         classes = f": {_joined(counts)}" if (counts := class_counts(run)) else ""
         tested = f", of which {run.rows.seen.count:,} were tested" if run.rows and run.rows.unseen else ""
         yield f"The data comprised {counted(design.rows, 'observation')}{tested}{groups}{classes}."
+        yield from follow_up_sentences(run, findings.summary._metrics)
         if run.readings:
             yield _gap("confirm this design, which was inferred from a file of results")
     if run.target.positive is not None:
@@ -98,7 +101,8 @@ def _splits(findings: Findings) -> Sentences:
     is_recorded = plan.blocks is not None and not plan.traits.hides_folds
     is_forced = plan.traits.ordered or _leaves_one_out(run)
     if plan.origin in ("random", "stratified") and not is_forced:
-        strata = ", stratified by class" if plan.origin == "stratified" else ""
+        basis = "event status and follow-up time" if isinstance(run.target, Censored) else "class"
+        strata = f", stratified by {basis}" if plan.origin == "stratified" else ""
         yield f"The splits were drawn at random{strata}."
     elif not is_forced:
         yield _gap("state how the splits were drawn")
@@ -129,8 +133,12 @@ def _measures(findings: Findings) -> Sentences:
         yield _gap(f"define {main.label}")
     if findings.summary.design.weighted:
         yield f"Scores were weighted by {findings.run.target.weight_noun or 'sample weights'}."
-    if findings.run.plan.traits.partitions and any(item._metric.per_fold for item in findings.intervals):
-        yield "The AUC was computed within each fold and then averaged."
+    yield from censoring_sentences(findings.run, findings.summary._metrics)
+    ranks = [item.metric for item in findings.intervals if item._metric.per_fold]
+    nouns = dict.fromkeys("concordance" if name.startswith("concordance") else "AUC" for name in ranks)
+    if nouns and findings.run.plan.traits.partitions:
+        verb = "were" if len(nouns) > 1 else "was"
+        yield f"The {_joined(nouns)} {verb} computed within each fold and then averaged."
 
 
 def _method(estimate: IntervalEstimate, options: Mapping[str, Any]) -> Sentences:

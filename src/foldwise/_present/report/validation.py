@@ -9,6 +9,8 @@ from markupsafe import Markup
 
 from foldwise._core.diagnostics import distinct
 from foldwise._core.errors import FoldwiseError
+from foldwise._core.metrics.base import Metric, written
+from foldwise._core.metrics.censored import at_horizon
 from foldwise._core.metrics.smooth import SMOOTHER
 from foldwise._core.metrics.table import METRICS
 from foldwise._core.view import ModelView
@@ -29,10 +31,14 @@ _AMOUNTS = {"gini", "poisson_deviance", "gamma_deviance", "tweedie_deviance"}
 _MOST_STEPS = 25  # of the decision curve; each costs two intervals per model
 
 
-def _leading(findings: Findings, metric: str) -> list[ModelView]:
+def _horizon(findings: Findings) -> float | None:
+    return findings.run.usual_horizon(*findings.summary._metrics)
+
+
+def _leading(findings: Findings, metric: Metric) -> list[ModelView]:
     """The models that the figures show, if the metric is defined for them and the design gives it an interval."""
     models = ShownModels.of_summary(findings.summary).models
-    views = (ModelView(findings.run.main, METRICS[metric], model) for model in models)
+    views = (ModelView(findings.run.main, metric, model) for model in models)
     leading = list(islice(filter(samples_of, views), MOST_BANDS))
     try:
         return [view for view in leading if choose(view, "auto", {}) and math.isfinite(view.pooled)]
@@ -41,16 +47,17 @@ def _leading(findings: Findings, metric: str) -> list[ModelView]:
 
 
 def _with_risks(findings: Findings) -> list[ModelView]:
-    return _leading(findings, "scaled_brier") if len(findings.run.target.classes) == 2 else []
+    metric = at_horizon(METRICS["scaled_brier"], _horizon(findings))
+    return _leading(findings, metric) if metric.censored or len(findings.run.target.classes) == 2 else []
 
 
 def _with_amounts(findings: Findings) -> list[ModelView]:
     stems = {metric.name.partition("@")[0] for metric in findings.summary._metrics}
     is_actuarial = findings.run.target.weight_noun or stems & _AMOUNTS
-    return _leading(findings, "gini") if is_actuarial else []
+    return _leading(findings, METRICS["gini"]) if is_actuarial else []
 
 
-def _table(findings: Findings, views: Sequence[ModelView], metrics: Sequence[str]) -> list[Markup]:
+def _table(findings: Findings, views: Sequence[ModelView], metrics: Sequence[Metric | str]) -> list[Markup]:
     checked = CheckedRun(findings.run, findings.summary.level, doubts=())
     lines, intervals = [], []
     for metric in map(findings.run.find_metric, metrics):
@@ -75,8 +82,8 @@ def _table(findings: Findings, views: Sequence[ModelView], metrics: Sequence[str
 
 
 def calibration(findings: Findings) -> list[Markup]:
-    views = _with_risks(findings)
-    return [*figure_of(findings.summary, "calibration"), *(_table(findings, views, _CALIBRATION) if views else ())]
+    views, metrics = _with_risks(findings), [at_horizon(METRICS[name], _horizon(findings)) for name in _CALIBRATION]
+    return [*figure_of(findings.summary, "calibration"), *(_table(findings, views, metrics) if views else ())]
 
 
 def net_benefit(findings: Findings) -> list[Markup]:
@@ -85,7 +92,9 @@ def net_benefit(findings: Findings) -> list[Markup]:
     run, cuts = findings.run, usual_thresholds(views)
     step = next(step for step in (1, 2, 5) if len(cuts) <= _MOST_STEPS * step)
     leading = replace(run, evidence={view.model: run.evidence[view.model] for view in views})
-    curve = decision_curve(leading, thresholds=cuts[step - 1 :: step], level=findings.summary.level)
+    curve = decision_curve(
+        leading, thresholds=cuts[step - 1 :: step], horizon=_horizon(findings), level=findings.summary.level
+    )
     share = [] if len(views) == len(run.models) else [Text(f"Shown: {len(views)} of {len(run.models):,} models.")]
     words = [*(replace(line, role="plain") for line in verdicts(curve)), *share, Text(MEANING, "note")]
     return [*figure_of(curve), html_of(words)]
@@ -107,14 +116,17 @@ def validation_sentences(findings: Findings) -> Iterator[str]:
         return f"with pointwise intervals (foldwise method {choose(views[0], 'auto', {}).id})"
 
     if views := _with_risks(findings):
+        when, risk = "", ""
+        if (horizon := _horizon(findings)) is not None:
+            when, risk = f" at time {written(horizon)}", ", from the treated observations' own cumulative incidence"
         yield (
-            f"Calibration was assessed{scope(views)} by observed over expected events, the calibration intercept and "
-            f"slope, the scaled Brier score, and a smooth curve ({SMOOTHER}) with its integrated calibration index "
-            "(Austin and Steyerberg 2019), which noise biases upward."
+            f"Calibration{when} was assessed{scope(views)} by observed over expected events, the calibration "
+            f"intercept and slope, the scaled Brier score, and a smooth curve ({SMOOTHER}) with its integrated "
+            "calibration index (Austin and Steyerberg 2019), which noise biases upward."
         )
         yield (
             "Net benefit was compared with treating all and treating none in a decision curve (Vickers and Elkin "
-            f"2006). Both curves were drawn {method(views)}."
+            f"2006){risk}. Both curves were drawn {method(views)}."
         )
     if views := _with_amounts(findings):
         noun = findings.run.target.weight_noun or ("rows" if findings.run.cell_weights is None else "weight")
