@@ -26,10 +26,9 @@ def outcomes(findings: Findings) -> Checks:
     main = findings.run.main
     views = [view_of(main, interval._metric, interval.model) for interval in findings.intervals]
     views += [view_of(main, pair._metric, pair.a, pair.b) for pair in findings.pairs or ()]
-    checks = Checks(raised, [], [])
     families: list[tuple[Sequence[Check[Any]], Sequence[Any]]] = [(RUN_CHECKS, [findings.run]), (VIEW_CHECKS, views)]
-    for family, subjects in families:
-        for check in family:
-            if check.code not in raised:
-                (checks.passed if any(map(check.applies, subjects)) else checks.not_applicable).append(check)
-    return checks
+    silent = [(check, subjects) for family, subjects in families for check in family if check.code not in raised]
+    # Kinds of target have checks of their own under one code.
+    passed = {check.code: check for check, subjects in silent if any(map(check.applies, subjects))}
+    others = {check.code: check for check, _ in silent if check.code not in passed}
+    return Checks(raised, list(passed.values()), list(others.values()))
