@@ -1,7 +1,6 @@
 """Where a command's run comes from: files, or scores typed on the command line."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -11,6 +10,7 @@ from cyclopts import Parameter
 
 import foldwise as fw
 from foldwise._cli.file_format import FileFormat
+from foldwise._cli.flags import with_flags as with_flags
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.run import Run
 from foldwise._load.reader.options import NAMES, SCHEMES, Options
@@ -21,18 +21,6 @@ _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".md", ".fold
 
 def _column(does: str) -> Parameter:
     return Parameter(help=f"The column that {does}.", group="Columns")
-
-
-def with_flags(message: str) -> str:
-    """A remedy as it is typed here: repeats= becomes --repeats. A model called "time=5" stays."""
-
-    def flag(option: re.Match[str]) -> str:
-        name = {"sample_weight": "weights"}.get(option[1], option[1]).replace("_", "-")
-        return f"--{name}" + ("" if option[2] in ("", "True") else f" {option[2]}")
-
-    names = "|".join(NAMES)
-    message = re.sub(rf"(?<=[Pp]ass )({names})=('[^']*'|\w+)", flag, message)
-    return re.sub(rf"(?<![\w'])({names})=()(?=[ .,:])", flag, message)
 
 
 def _is_path(word: str) -> bool:
@@ -76,12 +64,16 @@ class Source(FileFormat):
     model: Annotated[list[str] | None, _column("names the model. Repeat it if several do")] = None
     fold: Annotated[str | None, _column("names the fold")] = None
     repeat: Annotated[str | None, _column("names the repeat")] = None
+    seed: Annotated[str | None, _column("names the training seed")] = None
     row: Annotated[str | None, _column("holds each row's id")] = None
     target: Annotated[str | None, _column("holds the true values")] = None
+    event: Annotated[str | None, _column("holds the status, 0 if censored; --target is then the follow-up time")] = None
     predictions: Annotated[list[str] | None, _column("holds predictions. Repeat it for more")] = None
     values: Annotated[list[str] | None, _column("holds scores or losses. Repeat it for more")] = None
     groups: Annotated[str | None, _column("holds the ids of rows that belong together, such as patients")] = None
     time: Annotated[str | None, _column("orders the rows in time")] = None
+    series: Annotated[str | None, _column("names the series of a forecast")] = None
+    cutoff: Annotated[str | None, _column("holds the last time that a forecast's model saw")] = None
     weights: Annotated[str | None, _column("holds weights")] = None
     drop: Annotated[list[str] | None, _column("is to be left out. Repeat it for more")] = None
 
@@ -98,7 +90,7 @@ class Source(FileFormat):
         if bool(files) == bool(self.scores):
             raise FoldwiseError("Give either a file or --scores, as in --scores 8,10,9,13,10.")
         try:
-            run, subgroups = self._read(files, Options.of(self._options() | {"metric": metric}, by))
+            run, subgroups = self._read(files, self.options(metric, by))
         except FoldwiseError as error:
             raise FoldwiseError(with_flags(str(error))) from error
         doubts = tuple(replace(doubt, message=with_flags(doubt.message)) for doubt in run.diagnostics)
@@ -111,6 +103,13 @@ class Source(FileFormat):
         from foldwise._load.reader.read import read_with_subgroups  # typed scores need no polars
 
         return read_with_subgroups(list(files), options)
+
+    def options(self, metric: str | None, by: str | None = None) -> Options:
+        return Options.of(self._options() | {"metric": metric}, by)
+
+    def typed_options(self, metric: str | None) -> dict[str, Any]:
+        """Those that were given, as they were typed."""
+        return {name: value for name, value in (vars(self) | {"metric": metric}).items() if value is not None}
 
     def _options(self) -> dict[str, Any]:
         if odd := [entry for entry in self.where or () if "=" not in entry]:

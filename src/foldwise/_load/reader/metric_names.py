@@ -1,11 +1,13 @@
 """What the name of a metric means, as tools and people spell it."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
 from foldwise._core.metrics.table import METRICS
+from foldwise._core.types import Array
 from foldwise._load.reader.table import key, words
 
 _SPELLINGS = {
@@ -18,7 +20,7 @@ _SPELLINGS = {
     "accuracy": "acc",
     "error_rate": "ce err mmce misclassification misclassificationrate misclassificationerror classificationerror",
     "log_loss": "mnlogloss mlogloss binarylogloss multilogloss crossentropy",
-    "brier": "bbrier mbrier brierclass brierscore brierscoreloss",
+    "brier": "bbrier brierclass brierscore brierscoreloss",
     "roc_auc": "auc roc aucroc auroc",
     "precision": "prec ppv pospredvalue",
     "recall": "rec",
@@ -34,7 +36,8 @@ _SPELLINGS = {
 _BUILT_IN = {name.replace("_", ""): name for name in METRICS} | {
     spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()
 }
-# These have no built-in twin. Rsquared and rsq are squared correlations; areas under the PR curve are interpolated.
+# These have no built-in twin. Rsquared and rsq are squared correlations; areas under the PR curve are interpolated;
+# mbrier is twice our Brier score on two classes.
 _HIGHER = (
     "rsquared rsq rsqtrad kappa kap cohenkappa qwk prauc aucpr auprc ap npv negpredvalue f2 f05 fbeta jaccard iou "
     "f0point5 miou dice gini gmean lift lifttopgroup jindex ccc cindex concordance pearson spearman correlation "
@@ -47,15 +50,18 @@ _LOWER = (
     "loss error errcount mape smape mase wape msle rmsle medae rae rse rrse maxerror deviance residualdeviance "
     "meanresidualdeviance nulldeviance meanperclasserror maxperclasserror medianabsoluteerror meanpinballloss "
     "meanabsolutepercentageerror meansquaredlogerror rootmeansquaredlogerror huberloss nll ece crps perplexity "
-    "aic bic wer fpr fnr"
+    "aic bic wer fpr fnr mbrier"
 )
 _DIRECTIONS = (
     dict.fromkeys(_HIGHER.split(), True)
     | dict.fromkeys(_LOWER.split(), False)
     | {spelling: METRICS[name].higher_is_better for spelling, name in _BUILT_IN.items()}
 )
+_UNBOUNDED = {"lift", "lifttopgroup", "aic", "bic", "nll", "loss", "error"}
+_SIGNED = re.compile(r".*(kap|qwk|gini|jindex|ccc|pearson|spearman|correlation|explained|d2|skill|scaled|trad).*")
 _LONGEST = 5  # words in a spelling
-_NOISE = {"test", "val", "va", "valid", "validation", "cv", "oof", "fold", "outer", "eval", "score", "classif", "regr"}
+_NOISE = {"test", "val", "va", "valid", "validation", "cv", "oof", "fold", "outer", "eval", "classif", "regr"}
+_NOISE |= {"score", "scores"}
 # Beside a metric's name, these may turn it round.
 _TURNS = {
     *("minus", "inverse", "inv", "complement", "ratio", "gain", "reduction", "improvement", "drop", "gap"),
@@ -89,6 +95,15 @@ class MetricName:
     @property
     def built_in(self) -> str | None:
         return None if self.rest or self.averaging else _BUILT_IN.get(self.spelling)
+
+    def bounds_around(self, values: Array) -> tuple[float, float]:
+        """The range of the metric, in percent if `values` are. An end that they pass is none."""
+        low, high = (-math.inf if _SIGNED.fullmatch(self.spelling) else 0.0), 1.0 if self.higher_is_better else math.inf
+        if self.spelling in _BUILT_IN:
+            low, high = METRICS[_BUILT_IN[self.spelling]].bounds
+        if self.spelling in _UNBOUNDED or values.min() < low or values.max() > 100 * high:
+            return -math.inf, math.inf
+        return (low, high) if values.max() <= high else (100 * low, 100 * high)
 
     @property
     def model(self) -> str | None:

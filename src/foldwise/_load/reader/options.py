@@ -7,7 +7,12 @@ from typing import Any
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.inputs import check_count, check_fraction
 
-SCHEMES = ("kfold", "leave-one-out", "subsampling", "bootstrap", "forward", "repeat-means")
+SCHEMES = ("kfold", "leave-one-out", "subsampling", "bootstrap", "forward", "repeat-means", "test-set")
+# The options that name one column, each for the role of its name.
+ONE_COLUMN = (
+    *("fold", "repeat", "seed", "cutoff", "row", "target", "event"),
+    *("groups", "series", "time", "sample_weight", "by"),
+)
 _OTHER_SPELLINGS = {"k-fold": "kfold", "loo": "leave-one-out", "shuffle-split": "subsampling"}
 _DATE_ORDERS = ("day-first", "month-first", "year-first")
 _LISTS = ("model", "predictions", "values", "drop")
@@ -31,11 +36,15 @@ class Options:
     model: Sequence[str] = ()
     fold: str | None = None
     repeat: str | None = None
+    seed: str | None = None
+    cutoff: str | None = None
     row: str | None = None
     target: str | None = None
+    event: str | None = None
     predictions: Sequence[str] = ()
     values: Sequence[str] = ()
     groups: str | None = None
+    series: str | None = None
     time: str | None = None
     sample_weight: str | None = None
     drop: Sequence[str] = ()

@@ -1,30 +1,30 @@
-"""A Run from results that people already have: source, then table, then layout, then run."""
+"""A Run from results that people already have: source, then table, then schema, then run."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from foldwise._core.diagnostics import distinct
-from foldwise._core.errors import FoldwiseError, listing, suggesting_keywords, unknown
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.errors import FoldwiseError, listing, suggesting_keywords
 from foldwise._core.provenance import provenance
 from foldwise._core.run import Run
 from foldwise._core.types import Array
 from foldwise._core.words import counted
 from foldwise._load.combine import combine
+from foldwise._load.reader.builder import run_of
+from foldwise._load.reader.builder.row_runs import with_main_metric
 from foldwise._load.reader.fitted import read_fitted
-from foldwise._load.reader.layouts import LAYOUTS, Found
-from foldwise._load.reader.lines import Lines, join_lines
-from foldwise._load.reader.moments import Moments, run_of_moments
+from foldwise._load.reader.layouts import LAYOUTS, propose
 from foldwise._load.reader.options import NAMES, Options
-from foldwise._load.reader.reshape import in_plain_shape
-from foldwise._load.reader.roles import rows_to_read
-from foldwise._load.reader.row_runs import run_of_lines, with_main_metric
-from foldwise._load.reader.scores import Scores, join_scores, run_of_scores
+from foldwise._load.reader.proposal import Choice, Proposal
+from foldwise._load.reader.schemas import schema_of_reading
 from foldwise._load.reader.sources.files import is_file, open_file
 from foldwise._load.reader.sources.objects import table_of_object
+from foldwise._load.reader.table import SourceTable
+
+Opened = Sequence[tuple[str | None, Any]]  # each source, with the name of its model if there are several
 
 
 @suggesting_keywords
@@ -44,12 +44,16 @@ def read(
     model: str | Sequence[str] | None = None,
     fold: str | None = None,
     repeat: str | None = None,
+    seed: str | None = None,
     row: str | None = None,
     target: str | None = None,
+    event: str | None = None,
     predictions: str | Sequence[str] | None = None,
     values: str | Sequence[str] | None = None,
     groups: str | None = None,
     time: str | None = None,
+    series: str | None = None,
+    cutoff: str | None = None,
     sample_weight: str | None = None,
     drop: str | Sequence[str] | None = None,
     pos_label: Any = None,
@@ -64,7 +68,7 @@ def read(
 ) -> Run:
     """Make a run from fold scores, out-of-fold predictions or losses that were saved earlier.
 
-    `run.provenance["understood"]` says how it was read, and each assumption is among `run.diagnostics`. A file cannot
+    `run.schema` gives the role of every column, and each assumption is among `run.diagnostics`. A file cannot
     prove that its values are out of fold, nor a table of scores that its models shared their folds. Every option may
     be left out, and overrides a guess.
 
@@ -85,7 +89,7 @@ def read(
     folds, repeats : int
         Whether 15 splits are 15 folds or 3 repeats of 5. Scores lie repeat by repeat.
     scheme : str
-        "kfold", "leave-one-out", "subsampling", "bootstrap", "forward" or "repeat-means".
+        "kfold", "leave-one-out", "subsampling", "bootstrap", "forward", "repeat-means" or "test-set".
     test_fraction : float
         The share of rows that a random subsample tests.
     test_sizes : array-like
@@ -96,12 +100,14 @@ def read(
         The columns that name the model.
     fold, repeat, row : str
         The columns that name the fold, the repeat and the row.
-    target : str
-        The column of true values.
+    seed : str
+        The column of training seeds: several trainings of a model on the same folds or test set.
+    target, event : str
+        The column of true values. With `event`, the status as in `survival`, it is the follow-up time.
     predictions, values : str or list
         The columns of predictions, and of scores or losses.
-    groups, time, sample_weight : str
-        The columns that hold these, as in `evaluate`.
+    groups, time, series, cutoff, sample_weight : str
+        The columns that hold these, as in `from_losses`.
     drop : str or list
         Columns to leave out.
     pos_label, classes
@@ -155,81 +161,61 @@ def _sources(source: Any) -> list[tuple[str | None, Any]]:
     return [(None, source)]
 
 
-def _find(source: Any, label: str | None, options: Options) -> tuple[str, Found | Run]:
-    """What one source holds, and in which layout."""
-    if isinstance(source, Run):
-        return "a run", source
-    if hasattr(source, "fit") and not hasattr(source, "columns"):
-        return "fold scores", read_fitted(source, options)
+def _opened(source: Any, label: str | None, options: Options) -> Any:
+    """A table, a saved run or a fitted object."""
+    if isinstance(source, Run) or (hasattr(source, "fit") and not hasattr(source, "columns")):
+        return source
     name = repr(label) if label else f"the {type(source).__name__}"
-    table = open_file(source, options) if is_file(source) else table_of_object(source, name, options)
-    if isinstance(table, Run):
-        return "a saved run", table
-    if options.layout not in (None, *LAYOUTS):
-        raise unknown("layout", options.layout, LAYOUTS)
-    table = rows_to_read(in_plain_shape(table, options), options)
-    fitting = (layout for layout in LAYOUTS.values() if layout.recognizes(table, options))
-    layout = LAYOUTS[options.layout] if options.layout else next(fitting)
-    return layout.title, layout.read(table, options)
+    return open_file(source, options) if is_file(source) else table_of_object(source, name, options)
 
 
-def _joined(found: Sequence[Any], labels: Sequence[str]) -> Found:
-    if odd := [part for part in found if type(part) is not type(found[0]) or isinstance(part, Moments)]:
-        raise FoldwiseError(
-            f"{getattr(getattr(odd[0], 'table', None), 'name', 'A saved run')} cannot be joined with the others. "
-            "Give fold scores in every file, or values per row in every file, or only saved runs."
-        )
-    counts = Counter(model for part in found for model in part.models)
-    names = [
-        {
-            model: label if len(part.models) == 1 else model if counts[model] == 1 else f"{label} {model}"
-            for model in part.models
-        }
-        for part, label in zip(found, labels, strict=True)
-    ]
-    if twice := [name for name, count in Counter(n for each in names for n in each.values()).items() if count > 1]:
-        raise FoldwiseError(
-            f"Two files give a model called {twice[0]!r}. Give each file once, under a name of its own."
-        )
-    joined: Found = join_scores(found, names) if isinstance(found[0], Scores) else join_lines(found, names)
-    tables = [part.table for part in found]
-    table = replace(
-        tables[0],
-        name=listing((table.name for table in tables), 5),
-        remarks=tuple(dict.fromkeys(remark for table in tables for remark in table.remarks)),
-        notes=distinct(*(table.notes for table in tables)),
-    )
-    return replace(joined, table=table)
+def open_sources(source: Any, options: Options) -> Opened:
+    return [(label, _opened(entry, label, options)) for label, entry in _sources(source)]
 
 
-def _understood(run: Run, found: Found, layout: str) -> str:
+def _understood(run: Run, proposals: Sequence[Proposal]) -> str:
     models = f"{counted(len(run.models), 'model')} ({listing(map(repr, run.models), 3)})"
     metrics = listing((f"{metric.name} ({metric.direction})" for metric in run.metrics), 4)
-    sentence = f"Read {found.table.name} as {layout}: {models}; {metrics}; {run.describe()}"
-    if isinstance(found, Scores) and found.design.scheme == "splits" and run.plan.traits.partitions:
+    layouts = " and ".join(dict.fromkeys(LAYOUTS[proposal.layout].title for proposal in proposals))
+    sentence = f"Read {proposals[0].table.name} as {layouts}: {models}; {metrics}; {run.describe()}"
+    if run.rows is None and proposals[0].scheme == "splits" and run.plan.traits.partitions:
         sentence += " (the file does not name its splitter)"
     if run.target.positive is not None:
         sentence += f"; the positive class is {run.target.classes[run.target.positive]!r}"
-    return " ".join([f"{sentence}.", *found.table.remarks])
+    return " ".join([f"{sentence}.", *proposals[0].table.remarks])
+
+
+def _read_as(opened: Opened, options: Options, choice: Choice) -> Run:
+    return read_opened(opened, replace(options, **choice), [])[0]
+
+
+def read_opened(opened: Opened, options: Options, proposals: list[Proposal]) -> tuple[Run, Array | None]:
+    """`proposals` receives how each table is understood, so that it is known even if reading stops."""
+    if runs := [entry for _, entry in opened if isinstance(entry, Run)]:
+        if len(runs) < len(opened):
+            raise FoldwiseError("A saved run cannot be joined with tables. Give only tables, or only saved runs.")
+        options.refuse(
+            [name for name in (*NAMES, "by") if name != "metric"], "a saved run", "its own folds and metrics"
+        )
+        return with_main_metric(combine(*runs) if len(runs) > 1 else runs[0], options.metric), None
+    for _, entry in opened:
+        if isinstance(entry, SourceTable):
+            proposals.append(Proposal(entry, options))
+            propose(proposals[-1])
+        else:
+            proposals.append(read_fitted(entry, options))
+    run, subgroups = run_of(proposals, [label for label, _ in opened if label is not None])
+    understood, doubts = _understood(run, proposals), (*proposals[0].table.notes, *run.diagnostics)
+    order = {"simplicity": list(run.simplicity)} if run.simplicity else {}
+    return replace(
+        run,
+        diagnostics=distinct(Diagnostic(doubt.code, doubt.message) for doubt in doubts),
+        readings=(understood,),
+        schema=schema_of_reading(proposals, run),
+        provenance=provenance("read", understood=understood, metric_names=dict(run.metric_aliases), **order),
+    ), subgroups
 
 
 def read_with_subgroups(source: Any, options: Options) -> tuple[Run, Array | None]:
     """The run, and the labels in the column `options.by`, as `summarize` takes them."""
-    sources = _sources(source)
-    layouts, parts = zip(*(_find(entry, label, options) for label, entry in sources), strict=True)
-    subgroups = None
-    if options.by and not isinstance(parts[0], Lines):
-        raise FoldwiseError("--by needs a table with a line per tested row. Use evaluate --by, or save predictions.")
-    if all(isinstance(part, Run) for part in parts):
-        options.refuse([name for name in NAMES if name != "metric"], "a saved run", "its own folds and metrics")
-        return with_main_metric(combine(*parts) if len(parts) > 1 else parts[0], options.metric), None
-    found = parts[0] if sources[0][0] is None else _joined(parts, [label or "" for label, _ in sources])
-    if isinstance(found, Lines):
-        run, subgroups = run_of_lines(found, options)
-    else:
-        run = run_of_scores(found, options) if isinstance(found, Scores) else run_of_moments(found, options)
-    understood = _understood(run, found, " and ".join(dict.fromkeys(layouts)))
-    order = {"simplicity": list(run.simplicity)} if run.simplicity else {}
-    record = provenance("read", understood=understood, metric_names=dict(run.metric_aliases), **order)
-    doubts = distinct(found.table.notes, run.diagnostics)
-    return replace(run, diagnostics=doubts, readings=(understood,), provenance=record), subgroups
+    return read_opened(open_sources(source, options), options, [])

@@ -1,13 +1,14 @@
-"""The layouts that `read` knows, by id. The first that recognizes a table reads it."""
+"""The layouts that `read` knows, by id. The first that recognizes a table proposes the roles of its columns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
+from foldwise._core.errors import unknown
 from foldwise._load.reader.layouts import (
     caret,
     fold_columns,
     fold_rows,
+    h2o,
     losses,
     mlr3,
     predictions,
@@ -16,36 +17,45 @@ from foldwise._load.reader.layouts import (
     summaries,
     tidymodels,
 )
-from foldwise._load.reader.lines import Lines
-from foldwise._load.reader.moments import Moments
-from foldwise._load.reader.options import Options
-from foldwise._load.reader.scores import Scores
-from foldwise._load.reader.table import SourceTable
-
-Found: TypeAlias = Scores | Moments | Lines
+from foldwise._load.reader.prepare import prepare
+from foldwise._load.reader.proposal import Proposal
 
 
 @dataclass(frozen=True)
 class Layout:
     title: str
-    recognizes: Callable[[SourceTable, Options], bool]
-    read: Callable[[SourceTable, Options], Found]
+    recognizes: Callable[[Proposal], bool]  # it changes nothing
+    propose: Callable[[Proposal], None]
+    of_a_tool: bool = False  # naming the layout then settles every column
 
 
 LAYOUTS = {
-    "search": Layout("the results of a scikit-learn search", scikit_learn.is_search, scikit_learn.read_search),
+    "search": Layout("the results of a scikit-learn search", scikit_learn.is_search, scikit_learn.propose_search, True),
     "cross_validate": Layout(
-        "the output of scikit-learn's cross_validate", scikit_learn.is_cross_validate, scikit_learn.read_cross_validate
+        "the output of scikit-learn's cross_validate",
+        scikit_learn.is_cross_validate,
+        scikit_learn.propose_cross_validate,
+        True,
     ),
-    "tidymodels": Layout("a tidymodels table", tidymodels.recognizes, tidymodels.read),
-    "caret": Layout("a caret table", caret.recognizes, caret.read),
-    "mlr3": Layout("an mlr3 table", mlr3.recognizes, mlr3.read),
-    "pycaret": Layout("a PyCaret score grid", pycaret.recognizes, pycaret.read),
-    "h2o": Layout("an H2O cross-validation summary", fold_columns.is_h2o, fold_columns.read),
-    "predictions": Layout("out-of-fold predictions", predictions.recognizes, predictions.read),
-    "fold_columns": Layout("scores with a column per fold", fold_columns.recognizes, fold_columns.read),
-    "losses": Layout("out-of-fold losses", losses.recognizes, losses.read),
-    "summary": Layout("a mean and SD per model", summaries.recognizes, summaries.read),
-    "wide": Layout("fold scores with a column per model", fold_rows.is_wide, fold_rows.read_wide),
-    "long": Layout("fold scores with a row per model and fold", lambda *_: True, fold_rows.read_long),
+    "tidymodels": Layout("a tidymodels table", tidymodels.recognizes, tidymodels.propose, True),
+    "caret": Layout("a caret table", caret.recognizes, caret.propose, True),
+    "mlr3": Layout("an mlr3 table", mlr3.recognizes, mlr3.propose, True),
+    "pycaret": Layout("a PyCaret score grid", pycaret.recognizes, pycaret.propose, True),
+    "h2o": Layout("an H2O cross-validation summary", h2o.recognizes, h2o.propose, True),
+    "predictions": Layout("out-of-fold predictions", predictions.recognizes, predictions.propose),
+    "fold_columns": Layout("scores with a column per fold", fold_columns.recognizes, fold_columns.propose),
+    "losses": Layout("out-of-fold losses", losses.recognizes, losses.propose),
+    "summary": Layout("a mean and SD per model", summaries.recognizes, summaries.propose),
+    "long": Layout("fold scores with a row per model and fold", lambda _: True, fold_rows.propose),
+    "wide": Layout("fold scores with a column per model", lambda _: True, fold_rows.propose),  # which tells them apart
 }
+
+
+def propose(proposal: Proposal) -> None:
+    """Fill in the proposal. If reading stops, it still holds the roles that were found until then."""
+    if proposal.options.layout not in (None, *LAYOUTS):
+        raise unknown("layout", proposal.options.layout, LAYOUTS)
+    prepare(proposal)
+    fitting = (name for name, layout in LAYOUTS.items() if layout.recognizes(proposal))
+    proposal.layout = proposal.options.layout or next(fitting)
+    LAYOUTS[proposal.layout].propose(proposal)

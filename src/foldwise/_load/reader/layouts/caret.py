@@ -1,71 +1,78 @@
 """caret's `$resample`, `$pred` and `resamples()$values`. Its `$results` is an ordinary summary."""
 
-from dataclasses import replace
-
-from foldwise._load.reader.layouts.candidates import model_names, need, settings_among, varying
-from foldwise._load.reader.layouts.stacked import tool_predictions
-from foldwise._load.reader.lines import Lines
+from foldwise._load.reader.builder.keys import model_names
+from foldwise._load.reader.builder.splits import scheme_of
+from foldwise._load.reader.layouts.keys import need, settings_among, varying
+from foldwise._load.reader.layouts.r_predictions import give_predictions, see_partition
 from foldwise._load.reader.metric_names import is_metric_alone, metric_in
-from foldwise._load.reader.options import Options
-from foldwise._load.reader.roles import column_for, model_columns, stated_columns
-from foldwise._load.reader.scores import Column, Scores, gather
-from foldwise._load.reader.splits import Design, scheme_of, split_of
+from foldwise._load.reader.names import column_for, holds_fractions, is_cost_or_training, take
+from foldwise._load.reader.proposal import Proposal
 from foldwise._load.reader.table import SourceTable
 
 _SPELLINGS = {"ROC": "roc_auc", "Sens": "sensitivity", "Spec": "specificity", "logLoss": "log_loss"}
+# In `prSummary`, AUC is the area under the precision-recall curve.
+MEANINGS_OF_PR_SUMMARY: dict[str, str | None] = {
+    "AUC": "pr_auc",
+    "F": "f1",
+    "Precision": "precision",
+    "Recall": "recall",
+}
 
 
 def _has_predictions(table: SourceTable) -> bool:
     return all(table.find(name) for name in ("pred", "obs", "rowindex"))
 
 
-def recognizes(table: SourceTable, options: Options) -> bool:
-    if options.given("fold", "repeat", "target", "predictions", "values"):
+def recognizes(proposal: Proposal) -> bool:
+    table, resample = proposal.table, proposal.table.find("resample")
+    if proposal.options.given("fold", "repeat", "target", "predictions", "values"):
         return False
-    resample = table.find("resample")
-    if _has_predictions(table):
-        return True
-    is_per_fold = resample and not table.is_numeric(resample) and not column_for(table, "target", options)
-    return bool(is_per_fold) and any("~" in column or is_metric_alone(column) for column in table.columns)
+    is_per_fold = resample and not table.is_numeric(resample) and not column_for(proposal, "target")
+    has_scores = is_per_fold and any("~" in column or is_metric_alone(column) for column in table.columns)
+    return _has_predictions(table) or bool(has_scores)
 
 
-def _predictions(table: SourceTable, options: Options) -> Lines:
-    truth, guess, fold = need(table, "obs"), need(table, "pred"), table.find("resample")
-    roles = {"target": truth, "row": need(table, "rowindex"), "fold": fold, "sample_weight": table.find("weights")}
-    levels = set() if table.is_numeric(truth) else {*table.distinct(truth), *table.distinct(guess)}
+def _propose_predictions(proposal: Proposal) -> None:
+    table = proposal.table
+    truth, guess = need(table, "obs"), need(table, "pred")
+    for role, name in {"target": "obs", "row": "rowindex", "fold": "resample", "sample_weight": "weights"}.items():
+        proposal.give(table.find(name), role, "layout")
+    levels = [] if table.is_numeric(truth) else [*table.distinct(guess), *table.distinct(truth)]
     by_case = {level.casefold(): level for level in levels}
     probabilities = {
         column if column in levels else by_case[column.casefold()]: column
         for column in table.columns
         if column.casefold() in by_case and table[column].count()
     }
-    labels = model_columns(table, options)
-    used = {*roles.values(), guess, *probabilities.values(), *labels, *table.unnamed, *stated_columns(table, options)}
-    others = varying(table, [column for column in table.columns if column not in used])
-    settings = [column for column in others if 10 * table[column].n_unique() <= table.height]
-    found = tool_predictions(table, options, roles, (labels, settings), guess, probabilities)
-    return replace(found, spellings=_SPELLINGS, scheme=found.scheme if fold else "leave-one-out")
+    give_predictions(proposal, guess, probabilities)
+    take(proposal, "model")
+    for column in varying(table, proposal.free):
+        if column not in table.unnamed and 10 * table[column].n_unique() <= table.height:
+            proposal.give(column, "setting", "values")
+    see_partition(proposal)
+    proposal.meanings |= _SPELLINGS
+    proposal.scheme = proposal.scheme if proposal.one("fold") else "leave-one-out"
 
 
-def read(table: SourceTable, options: Options) -> Scores | Lines:
-    if _has_predictions(table):
-        return _predictions(table, options)
-    fold = need(table, "resample")
-    table = table.where(table.filled(fold) != "AllData")
-    folds = table.labels(fold)
-    splits = list(map(split_of, folds))
-    if paired := [column for column in table.columns if "~" in column]:
-        columns = [Column(column, column.rpartition("~")[2], column.rpartition("~")[0]) for column in paired]
-    else:
-        labels = model_columns(table, options)
-        others = [column for column in table.columns if column not in (fold, *labels, *table.unnamed)]
-        unknown = [column for column in others if not metric_in(column)]
-        settings = settings_among(table, unknown, model_names(table, labels), splits)
-        models = model_names(table, labels, settings)
-        # With one value, a tuning parameter names no model; it is no metric either.
-        own = [name for name in varying(table, unknown) if table.holds_numbers(name) and not table.is_whole(name)]
-        per_split = [name for name in own if table[name].n_unique() > len(set(models)) and name not in settings]
-        scored = [name for name in others if name in per_split or name not in unknown]
-        columns = [Column(name, name, models) for name in scored]
-    scheme = scheme_of(folds)
-    return Scores(table, gather(table, splits, columns), Design("kfold" if scheme == "folds" else scheme))
+def propose(proposal: Proposal) -> None:
+    if _has_predictions(proposal.table):
+        return _propose_predictions(proposal)
+    fold = need(proposal.table, "resample")
+    table = proposal.table = proposal.table.where(proposal.table.filled(fold) != "AllData")
+    proposal.give(fold, "fold", "layout")
+    for column in [column for column in proposal.free if "~" in column]:
+        proposal.give(column, "score", "layout", model=column.rpartition("~")[0], metric=column.rpartition("~")[2])
+    if not proposal.having("score"):
+        take(proposal, "model")
+        others = [name for name in proposal.free if name not in table.unnamed and not is_cost_or_training(name)]
+        for column in settings_among(proposal, [name for name in others if not metric_in(name)]):
+            proposal.give(column, "setting", "values")
+        count = len(set(model_names(proposal)))  # with one value, a tuning parameter is no metric either
+        for column in others:
+            if metric_in(column) or (holds_fractions(table, column) and table[column].n_unique() > count):
+                proposal.give(column, "score", "layout", metric=column)
+    if {"AUC", "F"} <= {role.metric for role in proposal.roles.values()}:
+        proposal.meanings |= MEANINGS_OF_PR_SUMMARY
+    scheme = scheme_of(table.labels(fold) or [""])
+    proposal.scheme = "kfold" if scheme == "folds" else scheme
+    return None

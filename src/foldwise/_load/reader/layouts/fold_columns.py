@@ -1,23 +1,13 @@
-"""Tables with a column per fold, and a model or a metric in each row. H2O's summary is one."""
+"""Tables with a column per fold, and a model or a metric in each row."""
 
 import re
-from collections.abc import Sequence
 
-from foldwise._core.errors import FoldwiseError
-from foldwise._load.reader.layouts.candidates import labels_and_settings, model_names, varying
-from foldwise._load.reader.layouts.fold_labels import folds_in_title
-from foldwise._load.reader.layouts.fold_rows import metric_of_title
+from foldwise._load.reader.builder.keys import labels_of, series_of
+from foldwise._load.reader.layouts.fold_labels import folds_in_title, take_repeats
+from foldwise._load.reader.layouts.keys import metric_of_title, take_metric, take_model_and_metric, varying
 from foldwise._load.reader.metric_names import metric_in
-from foldwise._load.reader.options import Options
-from foldwise._load.reader.roles import (
-    column_for,
-    is_bookkeeping,
-    model_columns,
-    names_metrics,
-    without_costs_and_training,
-)
-from foldwise._load.reader.scores import Column, Scores, gather
-from foldwise._load.reader.splits import Design, Split, split_of
+from foldwise._load.reader.names import column_for, holds_fractions, is_bookkeeping, names_metrics
+from foldwise._load.reader.proposal import Proposal
 from foldwise._load.reader.table import SourceTable, words
 
 _FOLD = re.compile(
@@ -43,51 +33,37 @@ def _fold_names(table: SourceTable) -> dict[str, re.Match[str]]:
     return counted if counts_up else {}
 
 
-def recognizes(table: SourceTable, options: Options) -> bool:
-    fold = column_for(table, "fold", options)
-    return bool(_fold_names(table)) and not (fold and table[fold].n_unique() > 1)
+def recognizes(proposal: Proposal) -> bool:
+    fold = column_for(proposal, "fold")
+    return bool(_fold_names(proposal.table)) and not (fold and proposal.table[fold].n_unique() > 1)
 
 
-def is_h2o(table: SourceTable, options: Options) -> bool:
-    return table.find("cv1valid") is not None
-
-
-def _models(table: SourceTable, options: Options, others: Sequence[str], series: Sequence[object]) -> list[str]:
+def _take_settings(proposal: Proposal, others: list[str]) -> None:
     """As few columns as tell the rows apart."""
-    columns = model_columns(table, options)
-    spare = [name for name in others if name not in columns and not set(words(name)) & _SUMMARY_WORDS]
-    spare = [
-        name for name in varying(table, spare) if not (is_bookkeeping(table, name) and table[name].dtype.is_float())
-    ]
+    table = proposal.table
+    spare = [name for name in varying(table, others) if not set(words(name)) & _SUMMARY_WORDS]
+    spare = [name for name in spare if not (is_bookkeeping(table, name) and holds_fractions(table, name))]
     for column in sorted(spare, key=lambda name: (table.holds_numbers(name), name in table.unnamed)):
-        names = model_names(table, *labels_and_settings(table, columns))
-        if options.model or len(set(zip(names, series, strict=True))) == table.height:
+        if len(set(zip(series_of(proposal), labels_of(proposal, "repeat"), strict=True))) == table.height:
             break
-        columns = [*columns, column]
-    return model_names(table, *labels_and_settings(table, columns))
+        proposal.give_models([column], "values")
 
 
-def read(table: SourceTable, options: Options) -> Scores:
-    folds, repeat = _fold_names(table), column_for(table, "repeat", options)
-    others = [column for column in table.columns if column not in (*folds, repeat)]
-    by_metric = column_for(table, "metric", options) or next((c for c in others if names_metrics(table, c)), None)
-    others = [column for column in others if column != by_metric]
-    table = without_costs_and_training(table, by_metric)
-    metrics = table.labels(by_metric) if by_metric else [metric_of_title(table, *others)] * table.height
-    repeats = table.labels(repeat) if repeat and table[repeat].n_unique() > 1 else [None] * table.height
-    models = _models(table, options, others, list(zip(metrics, repeats, strict=True)))
-    values: dict[str, dict[str, dict[Split, float]]] = {}
+def propose(proposal: Proposal) -> None:
+    table = proposal.table
+    folds = {name: match for name, match in _fold_names(table).items() if name in (proposal.chosen or table.keys)}
+    take_repeats(proposal)
+    take_model_and_metric(proposal)
+    others = [column for column in proposal.free if column not in folds]
+    if not proposal.one("metric") and (column := next((it for it in others if names_metrics(table, it)), None)):
+        take_metric(proposal, column)
+    title = None if proposal.one("metric") else metric_of_title(table, *proposal.having("model"), *others)
     for column, match in folds.items():
         own = metric_in(f"{match['before']} {match['after']}".strip(" _.-"))
-        splits = [split_of(match["label"], label) for label in repeats]
-        gathered = gather(table, splits, [Column(column, own.written if own else metrics, models)])
-        for metric, by_model in gathered.items():
-            for model, scores in by_model.items():
-                known = values.setdefault(metric, {}).setdefault(model, {})
-                if known.keys() & scores.keys():
-                    raise FoldwiseError(f"{table.name}: column {column!r} repeats a fold. Leave it out with drop=.")
-                known |= scores
+        proposal.give(column, "score", "name", metric=own.written if own else title, fold=match["label"])
+    if not proposal.options.model:
+        _take_settings(proposal, proposal.free)
     says_fold = any(re.search("fold|cv", match["label"], re.IGNORECASE) for match in folds.values())
     stated = folds_in_title(table.title)
-    fits = stated is not None and len(folds) % stated == 0
-    return Scores(table, values, Design("folds" if says_fold else "splits", stated if fits else None))
+    proposal.scheme = "folds" if says_fold else "splits"
+    proposal.folds = stated if stated and len(folds) % stated == 0 else None

@@ -2,25 +2,14 @@
 
 import re
 
-from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError, listing
 from foldwise._core.metrics.table import find
-from foldwise._load.reader.layouts.candidates import labels_and_settings
 from foldwise._load.reader.layouts.prediction_columns import says_prediction
-from foldwise._load.reader.layouts.row_roles import (
-    FEWEST_ROWS,
-    free_columns,
-    row_column,
-    row_roles,
-    rows_per_split,
-    scheme_of_rows,
-)
-from foldwise._load.reader.layouts.stacked import finite_numbers, parts_by_model
-from foldwise._load.reader.lines import Lines, Part, facts_of
+from foldwise._load.reader.layouts.row_roles import FEWEST_ROWS, row_column, rows_per_split, take_row_roles
+from foldwise._load.reader.layouts.score_columns import CLOSE, Scale, account_for
 from foldwise._load.reader.metric_names import built_in_name, metric_in
-from foldwise._load.reader.options import Options
-from foldwise._load.reader.roles import column_for, is_bookkeeping, model_columns
-from foldwise._load.reader.table import SourceTable
+from foldwise._load.reader.names import column_for, holds_fractions, is_bookkeeping
+from foldwise._load.reader.proposal import Proposal
 
 _ROW_LOSSES = {
     "mse": "squared?[ _.]?(error|err|loss)s?|sq[ _.]?(error|err)|mse",
@@ -49,23 +38,23 @@ def _metric_of(column: str) -> tuple[str, str] | None:
     return _loss_in(column) or (other.written, other.rest)
 
 
-def recognizes(table: SourceTable, options: Options) -> bool:
-    if options.row:
+def recognizes(proposal: Proposal) -> bool:
+    table = proposal.table
+    if proposal.options.given("row", "series", "cutoff"):
         return True
     names = [(_loss_in(column), metric_in(column)) for column in table.columns]
     if any(metric and metric.built_in and not loss for loss, metric in names) or table.find("epoch", "step"):
         return False
     # A column called mse or mae more likely holds fold scores.
     says_loss = any(loss and not (metric and metric.spelling in ("mse", "mae")) for loss, metric in names)
-    per_split = rows_per_split(table, options)
-    if per_split >= 2 and row_column(table, options) is not None:
-        return bool(column_for(table, "fold", options)) or per_split >= FEWEST_ROWS or says_loss
+    per_split = rows_per_split(proposal)
+    if per_split >= 2 and row_column(proposal) is not None:
+        return bool(column_for(proposal, "fold")) or per_split >= FEWEST_ROWS or says_loss
     return per_split >= FEWEST_ROWS and says_loss
 
 
-def _columns(table: SourceTable, options: Options, free: list[str]) -> list[str]:
-    if options.values:
-        return [table.column(name) for name in options.values]
+def _columns(proposal: Proposal) -> list[str]:
+    table, free = proposal.table, proposal.free
     named = [name for name in free if _loss_in(name) and not is_bookkeeping(table, name)]
     numeric = [name for name in free if table.holds_numbers(name) and not is_bookkeeping(table, name)]
     two_valued = [name for name in numeric if table[name].n_unique() == 2]
@@ -74,33 +63,30 @@ def _columns(table: SourceTable, options: Options, free: list[str]) -> list[str]
             f"{table.name} has a line per row, but no column is named as the truth or as a loss. Name the truth with "
             f"target=, or the losses with values=. The columns: {listing(table.columns)}."
         )
-    return named or numeric
+    scale = Scale(table, named)
+    if alike := [
+        it for it in numeric if it not in named and holds_fractions(table, it) and scale.distance(it) <= CLOSE
+    ]:
+        message = f"Not read, since they name no loss: {listing(alike, 5)}. If they are models, list all in values=."
+        proposal.doubt("unused-column", message)
+    proposal.ignore([name for name in numeric if named and name not in named], "name")
+    return account_for(proposal, named or numeric, may_be_models=not (named or proposal.having("model", "setting")))
 
 
-def read(table: SourceTable, options: Options) -> Lines:
-    table, roles = row_roles(table, options)
-    columns = _columns(table, options, free_columns(table, options, roles))
+def propose(proposal: Proposal) -> None:
+    take_row_roles(proposal)
+    options, columns = proposal.options, proposal.chosen or _columns(proposal)
     names = {column: _metric_of(column) or ("loss", column) for column in columns}
     wanted = built_in_name(options.metric or "").replace("rmse", "mse")
     loss = next((metric for metric, _ in names.values() if metric == wanted), names[columns[0]][0])
     models = {column: rest for column, (metric, rest) in names.items() if metric == loss}
-    labels, facts = model_columns(table, options), facts_of(table, roles, options)
-    if not (options.given("values", "layout", "metric") or (_metric_of(columns[0]) and roles["row"])):
+    if not (options.given("values", "layout", "metric") or (_metric_of(columns[0]) and proposal.one("row"))):
         message = (
             f"The values of {listing(columns, 5)} are taken to be a {loss} per row. Confirm it with metric=, and "
             "higher_is_better= if need be. For predictions pass target=, and for fold scores layout=."
         )
-        table = table.noting(Diagnostic("assumed-columns", message))
-    if labels:
-        models = dict([next(iter(models.items()))])
-        values = finite_numbers(table, next(iter(models)))
-        parts = parts_by_model(table, facts, *labels_and_settings(table, labels), values, None)
-    else:
-        short = len(set(models.values())) == len(models) > 1 and all(models.values())
-        names_of = {
-            column: rest if short else column if len(models) > 1 or rest else "model" for column, rest in models.items()
-        }
-        parts = {name: Part(table.name, facts, finite_numbers(table, column)) for column, name in names_of.items()}
-    if unused := [column for column in columns if column not in models]:
-        table = table.remarking(f"Not read: {listing(unused, 8)}.")
-    return Lines(table, parts, loss=loss, scheme=scheme_of_rows(table, roles["fold"]))
+        proposal.doubt("assumed-columns", message, *([{"higher_is_better": True}] * (not _metric_of(columns[0]))))
+    short = len(set(models.values())) == len(models) > 1 and all(models.values())
+    for column, rest in list(models.items())[: 1 if proposal.having("model", "setting") else None]:
+        model = rest if short else column if len(models) > 1 or rest else None
+        proposal.give(column, "loss", "name" if _metric_of(column) else "values", model=model, metric=loss)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
-from foldwise._load.reader.layouts.stacked import finite_numbers
+from foldwise._load.reader.builder.lines import finite_numbers
+from foldwise._load.reader.layouts.score_columns import correlation, sampled
 from foldwise._load.reader.table import SourceTable, words
 
 PREDICTION_WORDS = {
@@ -95,12 +95,7 @@ def _are_one_model(table: SourceTable, columns: Sequence[str]) -> bool:
         return True
     if len(columns) > 2:
         return not all(map(table.is_whole, columns))
-    return correlation(table, *columns) < -0.5
-
-
-def correlation(table: SourceTable, a: str, b: str) -> float:
-    """NaN for a constant."""
-    return float(table.frame.select(pl.corr(table[a].cast(pl.Float64), table[b].cast(pl.Float64))).item())
+    return correlation(*(sampled(table, name) for name in columns)) < -0.5
 
 
 def _is_lone_class(table: SourceTable, rest: str, label: str, column: str) -> bool:

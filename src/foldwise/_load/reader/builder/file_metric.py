@@ -14,6 +14,7 @@ from foldwise._core.types import Array
 from foldwise._load.arrays.values import stated_metric
 from foldwise._load.reader.metric_names import built_in_name, metric_in
 from foldwise._load.reader.options import Options
+from foldwise._load.reader.proposal import Proposal
 from foldwise._load.reader.table import key
 
 UNNAMED = "score"
@@ -108,26 +109,27 @@ def _stated(
         if found and is_guess and direction is None and usual is not None:
             message = f"{name} is taken to be a kind of {found.written}: {metric.direction}. Pass higher_is_better=."
             sign_notes.append(Diagnostic("assumed-direction", message))
+        elif is_utility and not found and direction is None and values.min() >= 0 and values.max() > 1:
+            message = (
+                f"{name} is taken to be a score where higher is better, but it runs up to {values.max():.4g}, as a "
+                "loss from make_scorer without greater_is_better=False does. Pass metric= or higher_is_better=."
+            )
+            sign_notes.append(Diagnostic("assumed-direction", message))
+    if built_in is None and found and not found.turned:
+        metric = replace(metric, bounds=found.bounds_around(sign * scale * values))
     return metric, sign * scale, scale_notes + sign_notes
 
 
-def state_metrics(
-    values: Mapping[str, Mapping[str, Array]],
-    options: Options,
-    source: str,
-    meanings: Mapping[str, str | None],
-    is_utility: bool = False,
-) -> dict[str, FileMetric]:
-    """By the file's name, the main metric first.
-
-    `meanings` has the true name of an alias, and None for a name that only looks like a built-in metric's.
-    """
+def state_metrics(values: Mapping[str, Mapping[str, Array]], proposal: Proposal) -> dict[str, FileMetric]:
+    """By the file's name, the main metric first."""
+    options, source, meanings, is_utility = proposal.options, proposal.table.name, proposal.meanings, proposal.maximizes
     names = [name for name, by_model in values.items() if any(np.isfinite(a).any() for a in by_model.values())]
     if not names:
         raise FoldwiseError(f"{source} has no score that is a finite number. Check the step that wrote it.")
     aliases = {built_in_name(true): alias for alias, true in meanings.items() if true}
     wanted = options.metric and aliases.get(built_in_name(options.metric), options.metric)
-    main, meaning = _main(names, wanted or (names[0] if is_utility else None), source)
+    first = proposal.main_metric if proposal.main_metric in names else names[0] if is_utility else None
+    main, meaning = _main(names, wanted or first, source)
     undirected = [name for name in names if (found := metric_in(name)) is None or found.turned or found.model]
     directed = [main] if options.metric or not undirected else undirected
     stated: dict[str, FileMetric] = {}

@@ -1,7 +1,7 @@
-"""Predictions or losses per row as a layout finds them, and how the lines of several models are paired."""
+"""Predictions or losses per row by model, and how the lines of several models are paired."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,12 @@ from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.types import Array
 from foldwise._load.limits import check_models
-from foldwise._load.reader.options import Options
+from foldwise._load.reader.builder.keys import Training, model_columns, model_names, name_of, seeds_of
+from foldwise._load.reader.options import ONE_COLUMN
+from foldwise._load.reader.proposal import Proposal
 from foldwise._load.reader.table import SourceTable, whole
 
+ROW_VALUES = ("prediction", "probability", "confidence", "predicted_class", "loss")
 _WORDS = {"target": "truth", "groups": "group", "sample_weight": "weight", "by": "subgroup"}
 
 
@@ -29,16 +32,14 @@ class Part:
 
 @dataclass(frozen=True)
 class Lines:
-    table: SourceTable
-    parts: Mapping[str, Part]  # by model
-    loss: str | None = None  # the name of the loss; None for predictions
-    classes: tuple[Any, ...] | None = None
-    positive: Any = None
-    scheme: str = "folds"
-    spellings: Mapping[str, str] = field(default_factory=dict)  # the tool's names of built-in metrics
+    proposal: Proposal
+    parts: Mapping[Training, Part]
+    loss: str | None  # the name of the loss; None for predictions
+    classes: tuple[Any, ...] | None
+    positive: Any
 
     @property
-    def models(self) -> list[str]:
+    def trainings(self) -> list[Training]:
         return list(self.parts)
 
 
@@ -54,27 +55,94 @@ def to_numpy(column: pl.Series) -> Array:
     return np.asarray(np.take(labels.to_list(), position[coded.to_physical().to_numpy()]))
 
 
-def facts_of(table: SourceTable, roles: Mapping[str, str | None], options: Options) -> pl.DataFrame:
-    """The columns of `roles`, and those that the user names, under the names of their roles."""
-    stated = {role: getattr(options, role) for role in options.given("groups", "time", "sample_weight", "by")}
-    columns = {**roles, **{role: table.column(name) for role, name in stated.items()}}
-    if weights := columns.get("sample_weight"):
-        table.numbers(weights)
-    facts = [whole(table.filled(column)).alias(role) for role, column in columns.items() if column is not None]
+def finite_numbers(table: SourceTable, column: str) -> Array:
+    cells = table.filled(column)
+    if not table.is_numeric(column) and {label.lower() for label in table.distinct(column)} <= {"true", "false"}:
+        return (cells.cast(pl.String).str.to_lowercase() == "true").cast(pl.Float64).to_numpy()
+    return table.numbers(column)
+
+
+def _predicted(table: SourceTable, column: str) -> Array:
+    """Numbers or class labels."""
+    table.check_classes(column)
+    return to_numpy(table.filled(column))
+
+
+def _as_in_truth(proposal: Proposal, names: Sequence[str]) -> tuple[Any, ...]:
+    """Classes as the truth spells them. Some may never occur in it."""
+    seen = whole(proposal.table.filled(proposal.one("target") or "")).unique()
+    labels = {str(label).casefold(): label for label in seen.to_list()}
+    if seen.dtype.is_integer():
+        labels |= {name: int(name) for name in names if name.isdecimal()}
+    return tuple(name if name in labels.values() else labels.get(name.casefold(), name) for name in names)
+
+
+def _facts(proposal: Proposal) -> pl.DataFrame:
+    table = proposal.table
+    columns = {role: it for role in (*ONE_COLUMN, "inner_fold") if role != "seed" and (it := proposal.one(role))}
+    if "sample_weight" in columns:
+        table.numbers(columns["sample_weight"])
+    if "target" in columns:
+        table.check_classes(columns["target"])
+    facts = [whole(table.filled(column)).alias(role) for role, column in columns.items()]
     return pl.DataFrame(facts or [pl.Series("position", np.arange(table.height))])
 
 
-def rows_by_model(table: SourceTable, columns: Sequence[str]) -> Iterator[tuple[int, Array | slice]]:
-    """The first row and all the rows of each combination of `columns`."""
+def _rows_by_training(proposal: Proposal) -> Iterator[tuple[Training, Array | slice]]:
+    table, columns = proposal.table, [*model_columns(proposal), *proposal.having("seed")]
     if not columns:
-        yield 0, slice(None)
+        yield ("", ""), slice(None)
         return
+    for column in proposal.having("model"):
+        table.filled(column)
     keys = pl.DataFrame([table[column].alias(str(at)) for at, column in enumerate(columns)])
-    groups = keys.with_row_index("row").group_by(keys.columns, maintain_order=True).agg("row")
-    check_models(table.name, groups.height)
-    for rows in groups["row"]:
-        first, last = rows[0], rows[-1]
-        yield first, slice(first, last + 1) if last - first + 1 == len(rows) else rows.to_numpy()
+    groups = keys.with_row_index("row").group_by(keys.columns, maintain_order=True).agg("row")["row"]
+    check_models(table.name, len(groups))
+    firsts = groups.list.first().to_numpy()
+    heads = replace(table, frame=table.frame[firsts], lines=table.lines[firsts])
+    names = model_names(proposal, heads) if model_columns(proposal) else [""] * len(groups)
+    for name, seed, rows in zip(names, seeds_of(proposal, heads), groups, strict=True):
+        yield (name, seed), slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows.to_numpy()
+
+
+def _responses(proposal: Proposal, columns: Sequence[str]) -> tuple[Array, Array | None]:
+    """The values in the columns of one model, and the classes that it predicted."""
+    table, classes = proposal.table, proposal.classes
+    by_role = {proposal.roles[column].name: column for column in columns}
+    guess = _predicted(table, by_role["predicted_class"]) if "predicted_class" in by_role else None
+    if "probability" in by_role:
+        known = {label: finite_numbers(table, it) for it in columns if (label := proposal.roles[it].label) is not None}
+        return np.column_stack([known[it] if it in known else 1 - next(iter(known.values())) for it in classes]), guess
+    if "confidence" in by_role:
+        sure = table.numbers(by_role["confidence"])[:, None]
+        return np.where(np.array(table.labels(by_role["predicted_class"]))[:, None] == classes, sure, 1 - sure), guess
+    if "loss" in by_role:
+        return finite_numbers(table, by_role["loss"]), None
+    return (_predicted if classes else finite_numbers)(table, by_role["prediction"]), guess
+
+
+def gather_lines(proposal: Proposal) -> Lines:
+    """Cut the table into its models, which columns or lines or both tell apart."""
+    table, facts, cuts = proposal.table, _facts(proposal), list(_rows_by_training(proposal))
+    columns: dict[Training, list[str]] = {}
+    for column in proposal.having(*ROW_VALUES):
+        columns.setdefault((proposal.roles[column].model or "model", proposal.roles[column].seed or ""), []).append(
+            column
+        )
+    parts: dict[Training, Part] = {}
+    for (model, seed), own in columns.items():
+        values, guess = _responses(proposal, own)
+        for (label, line_seed), rows in cuts:
+            name = (label if len(columns) == 1 else f"{label} {model}") if label else model
+            if (training := (name, seed or line_seed)) in parts:
+                raise FoldwiseError(f"{table.name}: two models are called {name!r}. Give each a name of its own.")
+            own_facts = facts[rows] if len(cuts) > 1 else facts
+            parts[training] = Part(table.name, own_facts, values[rows], None if guess is None else guess[rows])
+    loss = next((proposal.roles[column].metric for column in proposal.having("loss")), None)
+    has_classes = proposal.options.classes is not None or any(part.values.ndim == 2 for part in parts.values())
+    classes = _as_in_truth(proposal, proposal.classes) if has_classes and proposal.classes else None
+    positive = None if proposal.positive is None else _as_in_truth(proposal, [proposal.positive])[0]
+    return Lines(proposal, parts, loss, classes, positive)
 
 
 def _comparable(a: pl.Series, b: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -92,14 +160,18 @@ def _name_line(facts: pl.DataFrame, line: int) -> str:
 
 def _keys(facts: pl.DataFrame) -> list[str]:
     """The roles that identify a line. The fold is one only where a row comes again without a repeat."""
+    if "time" in facts and ("cutoff" in facts or ("series" in facts and "row" not in facts)):
+        return [role for role in ("series", "time", "cutoff", "repeat", "fold") if role in facts]
+    if "row" not in facts:
+        return []
     keys = [role for role in ("repeat", "row", "inner_fold") if role in facts]
-    return [*keys, "fold"] if "row" in facts and "fold" in facts and facts.n_unique(keys) < facts.height else keys
+    return [*keys, "fold"] if "fold" in facts and facts.n_unique(keys) < facts.height else keys
 
 
 def _order(first: Part, other: Part, keys: list[str], names: tuple[str, str]) -> Array | slice:
     """The lines of `other` in the order of those of `first`. Raises ValueError with the reason."""
     ours, theirs = first.facts, other.facts
-    if "row" not in keys:
+    if not keys:
         if ours.height != theirs.height:
             raise ValueError(f"one has {ours.height:,} rows and the other {theirs.height:,}")
         return slice(None)
@@ -141,9 +213,11 @@ def _paired(first: Part, other: Part, keys: list[str], names: tuple[str, str]) -
 
 def pair(found: Lines) -> tuple[dict[str, Part], tuple[Diagnostic, ...]]:
     """Every model's lines in the order of the first's, matched by id."""
-    (leader, first), *_ = found.parts.items()
-    paired, keys = {}, _keys(first.facts)
-    for model, part in found.parts.items():
+    parts = {name_of(training): part for training, part in found.parts.items()}
+    (leader, first), *_ = parts.items()
+    stacked = any(part.facts is not first.facts for part in parts.values())
+    paired, keys = {}, _keys(first.facts) if stacked else []
+    for model, part in parts.items():
         names = (repr(leader), repr(model)) if part.source == first.source else (first.source, part.source)
         try:
             paired[model] = _paired(first, part, keys, names)
@@ -153,9 +227,8 @@ def pair(found: Lines) -> tuple[dict[str, Part], tuple[Diagnostic, ...]]:
                 f"{where}annot pair {names[0]} with {names[1]}: {error}. Score every model on the same rows and "
                 "folds, and name the id column with row=."
             ) from error
-    stacked = any(part.facts is not first.facts for part in found.parts.values())
     repeated = "repeat" in first.facts and first.facts["repeat"].n_unique() > 1
-    if "row" in first.facts or not (stacked or repeated):
+    if keys or "row" in first.facts or not (stacked or repeated):
         return paired, ()
     message = "No column holds row ids, so every model and repeat is taken to list the rows in one order. Pass row=."
     return paired, (Diagnostic("assumed-row-order", message),)
@@ -166,21 +239,21 @@ def join_lines(parts: Sequence[Lines], names: Sequence[Mapping[str, str]]) -> Li
     first = parts[0]
     joined = {}
     for found, renamed in zip(parts, names, strict=True):
-        pairing = f"Cannot pair {first.table.name} with {found.table.name}"
-        if any("row" not in part.facts for part in found.parts.values()):
+        pairing = f"Cannot pair {first.proposal.table.name} with {found.proposal.table.name}"
+        if not _keys(next(iter(found.parts.values())).facts.head(1)):
             raise FoldwiseError(
-                f"{found.table.name} has no id column, and files are never joined by position. Add one, or name "
-                "it with row=."
+                f"{found.proposal.table.name} has no id column, and files are never joined by position. Add one, "
+                "or name it with row=."
             )
         if found.loss != first.loss:
             held = " and the other ".join(each.loss or "predictions" for each in (first, found))
             raise FoldwiseError(f"{pairing}: one holds {held}. Save the same for each model.")
         if found.positive != first.positive:
             raise FoldwiseError(f"{pairing}: their positive classes differ. Name one with pos_label=.")
-        for model, part in found.parts.items():
+        for (model, seed), part in found.parts.items():
             if part.values.ndim == 2 and first.classes is not None and found.classes != first.classes:
                 if set(found.classes or ()) != set(first.classes):
                     raise FoldwiseError(f"{pairing}: their classes differ. Give both a column for every class.")
                 part = replace(part, values=part.values[:, list(map((found.classes or ()).index, first.classes))])
-            joined[renamed[model]] = part
+            joined[renamed[model], seed] = part
     return replace(first, parts=joined, classes=next((found.classes for found in parts if found.classes), None))

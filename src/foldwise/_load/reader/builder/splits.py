@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -13,8 +13,9 @@ from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import encode_in_natural_order
 from foldwise._core.plan import Plan
+from foldwise._load.arrays.fixed_models import plan_of_test_set
 from foldwise._load.arrays.scores import plan_of_scores
-from foldwise._load.reader.options import Options
+from foldwise._load.reader.proposal import Guess, Proposal
 
 Split: TypeAlias = tuple[str, str]  # the repeat, or "" where the file has none, and the fold
 
@@ -23,16 +24,6 @@ _REPEAT = re.compile(r"(?<![a-z])(?:repeat|repetition|rep|run|seed|r)[\W_]*(\d+)
 _SCHEME_OF_LABEL = {"resamples": ("resample",), "bootstrap": ("boot",), "forward": ("slice", "training", "window")}
 # Up to these counts, splits are taken for one K-fold run without a doubt: scikit-learn's default, and the usual most.
 _USUAL_SPLITS = {"splits": 5, "folds": 10}
-
-
-@dataclass(frozen=True)
-class Design:
-    """What a file says of its splits, beyond their labels."""
-
-    scheme: str = "folds"  # one of SCHEMES, or the vaguer "folds", "splits" or "resamples"
-    folds: int | None = None
-    test_fraction: float | None = None
-    test_sizes: dict[Split, int] | None = None
 
 
 def plain(label: str) -> str:
@@ -105,7 +96,8 @@ def scheme_note(scheme: str) -> tuple[Diagnostic, ...]:
     return ()
 
 
-def _kfold(splits: list[Split], design: Design, options: Options, sizes: Any) -> tuple[Plan, tuple[Diagnostic, ...]]:
+def _kfold(splits: list[Split], proposal: Proposal, sizes: Any) -> tuple[Plan, tuple[Diagnostic, ...]]:
+    options = proposal.options
     count, labelled = len(splits), len({repeat for repeat, _ in splits})
     if labelled > 1:
         if options.repeats not in (None, labelled) or options.folds not in (None, count // labelled):
@@ -114,26 +106,29 @@ def _kfold(splits: list[Split], design: Design, options: Options, sizes: Any) ->
                 "repeats= contradict. Leave them out, or name other columns with fold= and repeat=."
             )
         return plan_of_scores(count, None, labelled, sizes), ()
-    folds = options.folds or (design.folds if options.repeats is None else None)
+    folds = options.folds or (proposal.folds if options.repeats is None else None)
     plan = plan_of_scores(count, folds, options.repeats or max(count // (folds or count), 1), sizes)
-    if folds or options.repeats or options.scheme or count <= _USUAL_SPLITS.get(design.scheme, count):
+    if folds or options.repeats or options.scheme or count <= _USUAL_SPLITS.get(proposal.scheme, count):
         return plan, ()
     message = (
         f"The {count} splits are taken to be one run of {count}-fold CV; the file does not say. If so, pass "
         f"folds={count}. For repeated CV pass repeats=, and for random subsamples test_fraction=."
     )
-    return plan, (Diagnostic("assumed-folds", message),)
+    rivals = [{"folds": folds} for folds in (3, 5, 10) if count % folds == 0 and folds < count]
+    return plan, (Guess("assumed-folds", message, rivals),)
 
 
-def plan_of_splits(splits: list[Split], design: Design, options: Options) -> tuple[Plan, tuple[Diagnostic, ...]]:
+def plan_of_splits(splits: list[Split], proposal: Proposal, sizes: Any = None) -> tuple[Plan, tuple[Diagnostic, ...]]:
     """The user's word goes before the file's."""
-    count, sizes = len(splits), options.test_sizes
-    if sizes is None and design.test_sizes is not None and design.test_sizes.keys() == set(splits):
-        sizes = [design.test_sizes[split] for split in splits]
-    says_kfold = (options.folds or options.repeats) and design.scheme not in ("forward", "repeat-means")
-    scheme = options.scheme or ("kfold" if says_kfold else design.scheme)
-    fraction = options.test_fraction or (design.test_fraction if scheme == "subsampling" else None)
+    count, options = len(splits), proposal.options
+    sizes = sizes if options.test_sizes is None else options.test_sizes
+    says_kfold = (options.folds or options.repeats) and proposal.scheme not in ("forward", "repeat-means")
+    scheme = options.scheme or ("kfold" if says_kfold else proposal.scheme)
+    fraction = options.test_fraction or (proposal.test_fraction if scheme == "subsampling" else None)
     notes: tuple[Diagnostic, ...] = ()
+    if scheme == "test-set":
+        options.refuse(("folds", "repeats", "test_sizes"), "a test set", "no folds")
+        return plan_of_test_set(), ()
     if fraction is not None:
         plan = plan_of_scores(count, options.folds, options.repeats or 1, sizes, fraction)
     elif scheme == "subsampling":
@@ -147,6 +142,6 @@ def plan_of_splits(splits: list[Split], design: Design, options: Options) -> tup
             plan = Plan.of(kind, np.ones(count), stated_test_sizes=plan.stated_test_sizes)
         notes = () if options.scheme else scheme_note(scheme)
     else:
-        plan, notes = _kfold(splits, design, options, np.ones(count) if scheme == "leave-one-out" else sizes)
+        plan, notes = _kfold(splits, proposal, np.ones(count) if scheme == "leave-one-out" else sizes)
     noun = plan.traits.split_noun
     return replace(plan, split_names=tuple(name_split(split, noun) for split in splits)), notes
