@@ -26,6 +26,7 @@ EVIDENCE = {
     "predictions": "predictions",
 }
 RESPONSES = {"value": "numbers", "label": "labels", "probability": "probabilities", "score": "any score"}
+RESPONSES["rank"] = "a score within each query"
 
 
 def table(header, rows):

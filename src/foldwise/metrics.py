@@ -12,6 +12,7 @@ from foldwise._core.metrics import table as _table
 from foldwise._core.metrics.base import Metric
 from foldwise._core.metrics.table import (
     fbeta,
+    ndcg,
     net_benefit,
     pinball,
     recall_at_precision,
@@ -30,6 +31,7 @@ __all__ = [
     "fbeta",
     "loss",
     "mcc",
+    "ndcg",
     "net_benefit",
     "npv",
     "pinball",

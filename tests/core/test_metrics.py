@@ -16,7 +16,7 @@ import foldwise as fw
 from foldwise._core.metrics import table
 from foldwise._core.view import ModelView
 
-METRICS = {name: metric for name, metric in table.METRICS.items() if not metric.censored}
+METRICS = {name: metric for name, metric in table.METRICS.items() if not metric.censored and metric.needs != "rank"}
 RNG = np.random.default_rng(0)
 N = 80
 WEIGHTS = RNG.lognormal(size=N)
@@ -65,6 +65,7 @@ REFERENCES = {
     "binomial_deviance": lambda *data, **weights: 2 * sk.log_loss(*data, **weights),
     "accuracy": of_labels(sk.accuracy_score),
     "error_rate": of_labels(sk.zero_one_loss),
+    "hamming_loss": of_labels(sk.hamming_loss),
     "log_loss": sk.log_loss,
     "brier": sk.brier_score_loss,
     "roc_auc": partial(sk.roc_auc_score, multi_class="ovr"),
@@ -250,3 +251,21 @@ def test_a_bad_setting_or_domain_is_refused(metric, data, message):
 
 def test_a_name_that_means_other_things_elsewhere_keeps_its_own_range():
     assert fw.interval(fw.from_scores([120, 150, 90], metric="npv", higher_is_better=True)).estimate == 120
+
+
+@pytest.mark.parametrize("name", ["RMSLE", "mape", "median_absolute_error", "neg_mean_squared_log_error"])
+def test_a_known_error_has_no_interval_below_zero(name):
+    scores = np.array([0.12, 0.13, 0.11, 0.14, 0.62]) * (-1 if name.startswith("neg_") else 1)
+    assert fw.interval(fw.from_scores(scores, metric=name)).low == 0
+
+
+def test_a_known_score_stays_under_one_unless_it_is_in_percent():
+    scores = np.array([0.99, 0.98, 0.99, 0.97, 0.6])
+    assert fw.interval(fw.from_scores(scores, metric="f1_weighted")).high == 1
+    assert fw.interval(fw.from_scores(100 * scores, metric="f1_weighted")).high > 90
+
+
+def test_a_dict_names_its_metrics():
+    run = fw.from_predictions(AMOUNTS, GUESSES, metric={"fit": "r2", "miss": lambda y, guess: abs(y - guess)})
+    assert [row.metric for row in fw.summarize(run, metric={"miss": None, "more": "mse"}).rows] == ["miss", "mse"]
+    assert fw.interval(run, metric="fit").estimate == close(sk.r2_score(AMOUNTS, GUESSES))

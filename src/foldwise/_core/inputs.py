@@ -86,6 +86,15 @@ def vector(values: Any, name: str, length: int | None = None) -> Array:
     return array
 
 
+def outcomes(y: Any, length: int | None = None) -> Array:
+    """y as one value per row, or as a matrix with a column for each of several outputs."""
+    array = as_array(y.toarray() if hasattr(y, "toarray") else y, "y")
+    if array.ndim != 2 or array.shape[1] < 2 or len(array) < 2:
+        return vector(y, "y", length)
+    vector(array[:, 0], "y", length)
+    return array
+
+
 def finite(array: Array, name: str) -> Array:
     """A float copy of `array`, so that later changes by the caller cannot reach a run."""
     try:

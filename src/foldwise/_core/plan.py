@@ -123,8 +123,8 @@ class Plan:
     def at_cells(self, per_row: Array) -> Array:
         """A fact about rows, spread over the cells."""
         if self.n_cells == self.layout.size:
-            return per_row if self.n_draws == 1 else np.tile(per_row, self.n_draws)
-        return np.broadcast_to(per_row, self.layout.shape)[self.tested]
+            return per_row if self.n_draws == 1 else np.tile(per_row.T, self.n_draws).T
+        return np.broadcast_to(per_row, (*self.layout.shape, *per_row.shape[1:]))[self.tested]
 
     @cached_property
     def cell_split(self) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import encode, freeze, numbers, refuse_missing, vector
+from foldwise._core.metrics.base import Metric
 from foldwise._core.targets.base import Target
 from foldwise._core.types import Array
 
@@ -74,8 +75,21 @@ class Rows:
         return {} if self.y is None else self.target.counts(self.y[: self.count - self.unseen])
 
     def with_y(self, kind: type[Target], y: Array, pos_label: Any = None, classes: Any = None) -> "Rows":
+        if kind.group_noun and self.groups is None:
+            raise FoldwiseError(
+                f"{kind.model_noun.capitalize()} are scored by {kind.group_noun}, and no {kind.group_noun} is known. "
+                f"Pass each row's {kind.group_noun} id as groups=."
+            )
         target, stored = kind.read(y, pos_label, classes)
         return replace(self, y=stored, target=target)
+
+    def adapt(self, metric: Metric) -> Metric:
+        """The metric as it is on these rows. A deviance is its total over the total weight, and says of what."""
+        metric = self.target.adapt(metric)
+        if not (metric.built_in and metric.title.endswith("deviance") and self.y is not None):
+            return metric
+        unit = "row" if self.weights is None else f"unit of {self.target.weight_noun or 'weight'}"
+        return replace(metric, title=f"{metric.title} per {unit}")
 
     def take(self, keep: Array) -> "Rows":
         """The rows that a boolean mask selects."""

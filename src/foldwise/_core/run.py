@@ -12,7 +12,7 @@ from foldwise._core.display import Displayed
 from foldwise._core.errors import FoldwiseError, listing, unknown
 from foldwise._core.inputs import freeze
 from foldwise._core.metrics.base import Metric
-from foldwise._core.metrics.resolve import resolve
+from foldwise._core.metrics.resolve import resolve, resolve_all
 from foldwise._core.metrics.table import METRICS, find
 from foldwise._core.plan import Plan, Role
 from foldwise._core.rows import Rows
@@ -131,7 +131,17 @@ class Run(Displayed):
         found = resolve(metric)
         if found.built_in and found.name in stored and stored[found.name].built_in:
             return stored[found.name]
-        return self.target.adapt(found)
+        return found if self.rows is None else self.rows.adapt(found)
+
+    def find_metrics(self, metric: Any = None) -> tuple[Metric, ...]:
+        """Those of the run, or those asked for. A dict's key that the run knows stands for its entry."""
+        if isinstance(metric, Mapping):
+            known = {*self.metric_aliases, *(each.name for each in self.metrics)}
+            metric = [key if key in known else resolve_all({key: entry})[0] for key, entry in metric.items()]
+        return self.metrics if metric is None else resolve_all(metric, self.find_metric)
+
+    def with_metrics_adapted(self) -> "Run":
+        return self if self.rows is None else replace(self, metrics=tuple(map(self.rows.adapt, self.metrics)))
 
     def usual_horizon(self, *asked: Metric, response: str = "probability") -> float | None:
         """The first horizon of these metrics or of the run's. Those that need this response come first."""

@@ -226,6 +226,8 @@ class ModelView(View):
         if rows is None or y is None:
             return None
         truth = rows.target.truth(y, self.run.cell_weights)
+        if self.metric.needs == "rank" and rows.groups is not None:
+            truth = replace(truth, groups=self.plan.at_cells(rows.groups))
         return sample_for(self.metric, self.evidence.responses, truth)
 
     @cached_property
@@ -406,6 +408,7 @@ def _stated(run: Run, entry: Evidence) -> Evidence:
 
 def with_metrics_checked(run: Run) -> Run:
     """Refuse a metric that a model's predictions cannot give; store a user's loss, which cannot be saved."""
+    run = run.with_metrics_adapted()
     run = replace(run, evidence={model: _stated(run, entry) for model, entry in run.evidence.items()})
     evidence = {}
     for model, entry in run.evidence.items():

@@ -144,7 +144,7 @@ def allow_for_learning(view: View, limits: Limits) -> Limits:
         return limits
     if not view.evidence.responses:
         return limits.noting(*_doubt_from_losses(view, limits))
-    if not suits or (sample := view.sample) is None:
+    if not suits or (sample := view.sample) is None or (metric.zero_one and sample.y.ndim > 1):
         return limits
     perfect = metric.bounds[bool(metric.higher_is_better)]
     error = abs(limits.estimate - perfect)

@@ -29,6 +29,8 @@ _HIGHEST = 0.95  # beyond it one false positive outweighs twenty true ones, and 
 
 
 def _with_risks(run: Run, metric: Metric) -> dict[str, ModelView]:
+    if run.target.by_column:
+        raise FoldwiseError("A decision curve is about one outcome, and y has several. Make a run of one column of y.")
     if run.rows is not None and run.rows.y is not None:
         run.target.check_metric(metric, run.rows.y)
     views = {model: ModelView(run.main, metric, model) for model in run.models}

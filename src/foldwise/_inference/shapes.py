@@ -85,6 +85,8 @@ def _distance(units: Units, variance: float, level: float) -> Limits:
 
 
 def _rows_worth(view: View) -> float:
+    if view.metric.needs == "rank":  # a query is scored as a whole
+        return view.units.size
     width, weights = view.deviations.shape[1], view.run.cell_weights
     return width if weights is None else effective_size(weights[:width])
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError
-from foldwise._core.metrics.resolve import resolve_all
 from foldwise._core.run import Run
 from foldwise._core.view import ModelView, means_by
 from foldwise._inference.checks.losses import doubts_about_view
@@ -151,7 +150,7 @@ def summarize(
     """
     checked = CheckedRun(run, level)
     find_method(method)
-    metrics = run.metrics if metric is None else resolve_all(metric, run.find_metric)
+    metrics = run.find_metrics(metric)
     rows, doubts = [], list(checked.doubts)
     for found in metrics:
         for model in run.models:

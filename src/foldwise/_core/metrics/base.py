@@ -10,7 +10,7 @@ import numpy as np
 from foldwise._core.types import Array
 
 # "prediction" is whatever `predict` returns: values, or labels for classes.
-Response: TypeAlias = Literal["value", "label", "probability", "score", "prediction"]
+Response: TypeAlias = Literal["value", "label", "probability", "score", "rank", "prediction"]
 # The scale of an interval that is neither a proportion nor a positive loss: see `_inference/shapes.py`.
 Shape: TypeAlias = Literal["unexplained", "ratio", "distance", "bounded"]
 
@@ -24,7 +24,8 @@ class Sample:
     """Truth and one kind of prediction for some rows.
 
     Labels are positions in `classes`. With two classes a probability or score is a vector, about the
-    positive class; with more it is a matrix with a column per class.
+    positive class; with more it is a matrix with a column per class. For several outputs, y and the
+    prediction both have a column per output.
     """
 
     y: Array
@@ -33,10 +34,12 @@ class Sample:
     classes: tuple[Any, ...] = ()
     positive: int | None = None
     class_shares: Array | None = None  # over the whole run, when this sample is one fold of it
+    groups: Array | None = None  # for a metric of ranks: each row's query
 
     def take(self, rows: Array | slice) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, y=self.y[rows], predicted=self.predicted[rows], weights=weights)
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, y=self.y[rows], predicted=self.predicted[rows], weights=weights, groups=groups)
 
     @property
     def n_classes(self) -> int:

@@ -80,15 +80,16 @@ def in_top(k: int, sample: Sample) -> Array:
 
 
 def correct(sample: Sample) -> Array:
-    return np.equal(sample.y, sample.predicted).astype(np.float64)
+    hits: Array = np.equal(sample.y, sample.predicted)
+    return np.asarray(hits if hits.ndim == 1 else hits.all(axis=1), np.float64)
 
 
 def wrong(sample: Sample) -> Array:
-    return np.not_equal(sample.y, sample.predicted).astype(np.float64)
+    return 1 - correct(sample)
 
 
 def probability_of_truth(sample: Sample) -> Array:
-    if sample.predicted.ndim == 1:
+    if sample.predicted.ndim == sample.y.ndim:
         return np.where(sample.y == sample.positive, sample.predicted, 1 - sample.predicted)
     chosen: Array = sample.predicted[np.arange(len(sample.y)), sample.y]
     return chosen

@@ -1,7 +1,7 @@
 """From what a user passes as `metric` to Metric objects."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,7 +25,9 @@ def _call_user_loss(function: Callable[..., Any], name: str, bounds: tuple[float
         y = labels[y]
         predicted = labels[predicted] if predicted.dtype.kind == "i" else predicted
     values = np.asarray(function(y, predicted))
-    if values.shape != y.shape:
+    if values.shape == y.shape and y.ndim == 2:
+        values = values.mean(axis=1)
+    if values.shape != y.shape[:1]:
         raise FoldwiseError(
             f"The loss {name!r} returned shape {values.shape} for {len(y):,} rows. Return one loss per row, "
             "or wrap a function that returns one number in sklearn.metrics.make_scorer."
@@ -80,11 +82,31 @@ def resolve(metric: Any) -> Metric:
     return found
 
 
+def listed(metric: Any) -> list[Any]:
+    """The entries of one metric, a list or set of them, or a dict of them by name."""
+    if isinstance(metric, Mapping | set):
+        return list(metric.values()) if isinstance(metric, Mapping) else sorted(metric, key=str)
+    return list(metric) if isinstance(metric, list | tuple) else [metric]
+
+
+def _under(key: object, metric: Metric) -> Metric:
+    """A built-in metric keeps its id, and no other takes one."""
+    if metric.built_in:
+        return metric
+    return replace(metric, name=f"{key}_{'scorer' if metric.scorer else 'loss'}" if key in METRICS else str(key))
+
+
+def aliases_in(metric: Any, resolve_one: Callable[[Any], Metric] = resolve) -> dict[str, str]:
+    """The name of the metric that each key of a dict stands for, where that is another."""
+    entries = metric.items() if isinstance(metric, Mapping) else ()
+    return {str(key): name for key, entry in entries if (name := _under(key, resolve_one(entry)).name) != key}
+
+
 def resolve_all(metric: Any, resolve_one: Callable[[Any], Metric] = resolve) -> tuple[Metric, ...]:
-    """One metric or a list of them, each once."""
+    """Each metric once."""
     by_name: dict[str, Metric] = {}
-    for entry in metric if isinstance(metric, list | tuple) else [metric]:
-        found = resolve_one(entry)
+    each = map(resolve_one, listed(metric))
+    for found in map(_under, metric, each) if isinstance(metric, Mapping) else each:
         earlier = by_name.setdefault(found.name, found)
         if earlier is not found and not (earlier.built_in and found.built_in):
             raise FoldwiseError(f"Two metrics are called {found.name!r}. Give each a name of its own.")

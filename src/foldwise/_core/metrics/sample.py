@@ -18,10 +18,10 @@ def _two_class_labels(is_positive: Array, truth: Sample) -> Array:
 def _labels(responses: Mapping[str, Array], truth: Sample) -> Array | None:
     if "label" in responses:
         return responses["label"]
-    if "probability" in responses and responses["probability"].ndim == 1:
+    if "probability" in responses and responses["probability"].ndim == truth.y.ndim:
         return _two_class_labels(responses["probability"] > 0.5, truth)
     ranks = responses.get("probability", responses.get("score"))
-    return None if ranks is None or ranks.ndim == 1 else ranks.argmax(axis=1)
+    return None if ranks is None or ranks.ndim == truth.y.ndim else ranks.argmax(axis=1)
 
 
 def _labels_at(threshold: float, responses: Mapping[str, Array], truth: Sample) -> Array | None:
@@ -51,7 +51,7 @@ def sample_for(metric: Metric, responses: Mapping[str, Array], truth: Sample) ->
     """`truth` with the predictions that `metric` needs, or None if they cannot be had."""
     needs = metric.needs
     if needs == "prediction":
-        needs = "label" if truth.classes else "value"
+        needs = "label" if truth.classes or truth.positive else "rank" if "rank" in responses else "value"
     if truth.y.dtype.names:
         predicted = _risks(metric, responses) if needs and (metric.censored or not metric.built_in) else None
     elif metric.censored:

@@ -10,7 +10,17 @@ from typing import Any
 
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.inputs import check_count, check_fraction
-from foldwise._core.metrics import calibration, confusion, decisions, lorenz, losses, operating, ranking, smooth
+from foldwise._core.metrics import (
+    calibration,
+    confusion,
+    decisions,
+    lorenz,
+    losses,
+    operating,
+    queries,
+    ranking,
+    smooth,
+)
 from foldwise._core.metrics.base import NON_NEGATIVE, UNIT, Metric, Response, Sample, written
 from foldwise._core.metrics.censored import AT_HORIZON, CONCORDANCE, at_horizon
 from foldwise._core.types import Array
@@ -41,6 +51,11 @@ _ICI_NOTE = (
     f"The ICI is the mean distance of the predictions from {smooth.SMOOTHER}. Noise biases it upward, so that even "
     "a perfectly calibrated model scores above 0."
 )
+_NDCG_NOTE = (
+    "NDCG is a mean over queries, with the grade as the gain and ties averaged, as in scikit-learn. A query without a "
+    "relevant row scores 0."
+)
+_NDCG = _score("ndcg", "NDCG", "rank", influence=partial(queries.ndcg, None), shape="bounded", note=_NDCG_NOTE)
 _MSE = _loss("mse", "mean squared error", "value", losses.squared_error)
 _BALANCED_ACCURACY = _ratio("balanced_accuracy", "balanced accuracy", confusion.recall, macro=True)
 
@@ -57,6 +72,7 @@ METRICS = {
         _loss("binomial_deviance", "binomial deviance", "probability", losses.binomial_deviance),
         _score("accuracy", "accuracy", "label", row_loss=losses.correct, zero_one=True),
         _loss("error_rate", "error rate", "label", losses.wrong, bounds=UNIT, zero_one=True),
+        _loss("hamming_loss", "Hamming loss", "label", losses.wrong, bounds=UNIT, zero_one=True),
         _loss("log_loss", "log loss", "probability", losses.log_loss),
         _loss("brier", "Brier score", "probability", losses.brier, bounds=UNIT),
         _score(
@@ -112,6 +128,7 @@ METRICS = {
             note=_ICI_NOTE,
         ),
         CONCORDANCE,
+        _NDCG,
     )
 }
 
@@ -202,6 +219,24 @@ def recall_at_precision(precision: float) -> Metric:
     )
 
 
+def _places(k: object) -> int:
+    return check_count(int(k) if isinstance(k, float) and k % 1 == 0 else k, "k", 1)
+
+
+def ndcg(k: int | None = None) -> Metric:
+    """How well a ranker orders the rows of each query, from 0 to 1. The run's `groups` are the queries.
+
+    Parameters
+    ----------
+    k : int, optional
+        The places that count. By default all.
+    """
+    if k is None:
+        return _NDCG
+    k = _places(k)
+    return replace(_NDCG, name=f"ndcg@{k}", title=f"NDCG at {k}", influence=partial(queries.ndcg, k))
+
+
 def top_k_accuracy(k: int) -> Metric:
     """The share of rows whose class is among the `k` that the model ranks highest.
 
@@ -210,7 +245,7 @@ def top_k_accuracy(k: int) -> Metric:
     k : int
         Fewer than the classes.
     """
-    k = check_count(int(k) if isinstance(k, Real) and k % 1 == 0 else k, "k", 1)
+    k = _places(k)
     hits = partial(losses.in_top, k)
     return _score(f"top_k_accuracy@{k}", f"top-{k} accuracy", "score", row_loss=hits, zero_one=True)
 
@@ -236,6 +271,7 @@ WITH_SETTING: dict[str, tuple[Callable[..., Metric], str, float]] = {
     "fbeta": (fbeta, "beta", 2),
     "recall_at_precision": (recall_at_precision, "precision", 0.9),
     "top_k_accuracy": (top_k_accuracy, "k", 2),
+    "ndcg": (ndcg, "k", 10),
     "net_benefit": (net_benefit, "threshold", 0.2),
 }
 

@@ -6,8 +6,12 @@ from foldwise._core.targets.base import Target
 from foldwise._core.targets.censored import Censored
 from foldwise._core.targets.classes import Classes
 from foldwise._core.targets.numbers import Numbers, Rates
+from foldwise._core.targets.outputs import Labels, Outputs
+from foldwise._core.targets.relevance import Relevance
 
-TARGETS: dict[str, type[Target]] = {kind.id: kind for kind in (Target, Numbers, Rates, Classes, Censored)}
+TARGETS: dict[str, type[Target]] = {
+    kind.id: kind for kind in (Target, Numbers, Rates, Classes, Censored, Outputs, Labels, Relevance)
+}
 
 
 def declared_by(y: Any) -> type[Target] | None:

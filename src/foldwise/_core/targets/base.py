@@ -25,6 +25,8 @@ class Target:
     model_noun: ClassVar[str] = "regressors"
     outcome_noun: ClassVar[str] = "outcome"
     weight_noun: ClassVar[str | None] = None  # what the weights are, if not the user's own
+    group_noun: ClassVar[str | None] = None  # what the groups are, if it cannot do without them
+    by_column: ClassVar[bool] = False  # whether y has a column per output
 
     classes: tuple[Any, ...] = ()  # the labels that a model chooses among
     positive: int | None = None  # position in `classes`; None averages over several
@@ -74,6 +76,10 @@ class Target:
             raise FoldwiseError(
                 f"{metric.name} is for a censored outcome, but y has no follow-up times. "
                 "Give y=foldwise.survival(time, event), or on the command line --event."
+            )
+        if metric.needs == "rank":
+            raise FoldwiseError(
+                f"{metric.name} is for rankers. Make the run with it as the first metric, and the queries as groups."
             )
 
     def why_missing(self, metric: Metric, responses: Mapping[str, Array], model: str) -> str:

@@ -74,10 +74,10 @@ def _rows_of(lines: Rows, row: Array, ids: Array | None, count: int) -> Rows:
     for name in PER_ROW:
         if (per_line := getattr(lines, name)) is None:
             continue
-        facts[name] = np.full(count, per_line[0])
+        facts[name] = np.full((count, *per_line.shape[1:]), per_line[0])
         facts[name][row] = per_line
         if (differs := facts[name][row] != per_line).any():
-            culprit = row[differs.argmax()]
+            culprit = row[differs.nonzero()[0][0]]
             where = f"the row at position {culprit}" if ids is None else f"row {ids[culprit].item()!r}"
             raise FoldwiseError(
                 f"The {name} of {where} differs between its lines. Pass row= with an id that names "

@@ -1,21 +1,23 @@
 """A run from out-of-fold predictions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from foldwise._core.errors import FoldwiseError
-from foldwise._core.inputs import as_array, by_model, encode, is_numeric, numbers, vector
+from foldwise._core.inputs import as_array, by_model, encode, is_numeric, numbers, outcomes, vector
 from foldwise._core.metrics.base import Metric
-from foldwise._core.metrics.resolve import resolve_all
+from foldwise._core.metrics.resolve import aliases_in, resolve_all
 from foldwise._core.provenance import provenance
 from foldwise._core.rows import Rows, check_rows
 from foldwise._core.run import Evidence, Run
-from foldwise._core.targets import declared_by
-from foldwise._core.targets.base import Responses, predictions_of
+from foldwise._core.targets import declared_by, outputs
+from foldwise._core.targets.base import Responses, Target, predictions_of
 from foldwise._core.targets.classes import Classes
 from foldwise._core.targets.numbers import Numbers
+from foldwise._core.targets.relevance import Relevance
 from foldwise._core.types import Array
 from foldwise._core.view import with_metrics_checked
 from foldwise._load.arrays.cells import Labels, arrange
@@ -46,14 +48,14 @@ def from_predictions(
     Parameters
     ----------
     y : array-like
-        Numbers or class labels, one for each prediction.
+        Numbers or class labels, one for each prediction. For several outputs or labels, a matrix with a column each.
     predictions : array-like, dict or data frame
         Numbers, class labels, the positive class's probability or decision score, or a matrix with a column per
         class. Several trainings of a model on the same folds are `{model: {seed: values}}`.
     fold, repeat, row, groups, time, series, cutoff, sample_weight, n_rows : optional
         As in `from_losses`.
-    metric : str, Metric, callable or list, optional
-        By default mse, accuracy, or for decision scores roc_auc.
+    metric : str, Metric, callable, list or dict, optional
+        By default mse, accuracy, or for decision scores roc_auc. For a ranker's scores, name ndcg.
     classes : array-like, optional
         The classes, in the order of a matrix's columns. By default the sorted labels of `y`.
     pos_label : optional
@@ -70,23 +72,22 @@ def from_predictions(
     >>> round(fw.interval(run).estimate, 3)
     0.125
     """
-    truth = vector(y, "y")
+    truth = outcomes(y)
     predictions, seeds = by_training(predictions, "predictions")
     metrics = () if metric is None else resolve_all(metric)
     lines = check_rows(len(truth), groups=groups, time=time, series=series, sample_weight=sample_weight)
-    lines, responses = responses_of(truth, _columns(predictions, classes, truth), lines, metrics, classes, pos_label)
+    columns = _columns(predictions, classes, truth) if truth.ndim == 1 else _matrices(predictions, y)
+    lines, responses = responses_of(truth, columns, lines, metrics, classes, pos_label)
     labels = Labels(fold=fold, repeat=repeat, row=row, cutoff=cutoff, n_rows=n_rows)
-    return gather_seeds(run_of_responses(lines, labels, responses, metrics), seeds)
+    run = gather_seeds(run_of_responses(lines, labels, responses, metrics), seeds)
+    return replace(run, metric_aliases=aliases_in(metric))
 
 
 def responses_of(
     truth: Array, columns: Mapping[str, Array], lines: Rows, metrics: tuple[Metric, ...], classes: Any, pos_label: Any
 ) -> tuple[Rows, dict[str, Responses]]:
     """The lines with their truth, and each model's predictions by kind."""
-    kind = declared_by(truth)
-    if kind is None:
-        has_classes = classes is not None or pos_label is not None or _has_classes(truth, columns, metrics)
-        kind = Classes if has_classes else Numbers
+    kind = declared_by(truth) or _kind_of(truth, columns, metrics, classes is not None or pos_label is not None)
     lines = lines.with_y(kind, truth, pos_label, classes)
     return lines, lines.target.read_responses(columns, truth)
 
@@ -100,7 +101,7 @@ def run_of_responses(
     run = Run(
         plan=cells.plan,
         rows=cells.rows,
-        metrics=tuple(map(lines.target.adapt, metrics)),
+        metrics=metrics,
         evidence={
             name: Evidence(responses={kind: array[cells.order] for kind, array in kinds.items()})
             for name, kinds in responses.items()
@@ -109,6 +110,26 @@ def run_of_responses(
         provenance=provenance("from_predictions"),
     )
     return with_metrics_checked(run)
+
+
+def _kind_of(truth: Array, columns: Mapping[str, Array], metrics: tuple[Metric, ...], told: bool) -> type[Target]:
+    needs = metrics[0].needs if metrics else "prediction"
+    if truth.ndim == 2:
+        are_labels = ((truth == 0) | (truth == 1)).all() if needs == "prediction" else needs != "value"
+        return outputs.Labels if are_labels else outputs.Outputs
+    if needs == "rank":
+        return Relevance
+    return Classes if told or _has_classes(truth, columns, metrics) else Numbers
+
+
+def _matrices(predictions: Any, y: Any) -> dict[str, Array]:
+    """For several outputs. A frame is one model, and is matched to a frame of y by the names of its columns."""
+    named = by_model(predictions if isinstance(predictions, Mapping) else {"model": predictions}, "predictions")
+    names = list(getattr(y, "columns", ()))
+    for name, entry in named.items():
+        if names and set(getattr(entry, "columns", ())) == set(names):
+            named[name] = entry[names]
+    return {name: as_array(entry, predictions_of(name)) for name, entry in named.items()}
 
 
 def _columns(predictions: Any, classes: Any, truth: Array) -> dict[str, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.metrics.base import Metric
+from foldwise._core.metrics.ranges import known_range
 from foldwise._core.metrics.resolve import check_within, for_classes, named, resolve
 from foldwise._core.types import Array
 
@@ -28,7 +29,7 @@ def stated_metric(
     diagnostics: tuple[Diagnostic, ...] = ()
     if least < 0 and most <= 0 and (is_loss or says_negated) and found.higher_is_better is not True:
         values = {model: 0.0 - array for model, array in values.items()}
-        most = -least
+        least, most = -most, -least
         if not found.built_in:
             found = replace(found, name=name[4:] if says_negated else name, higher_is_better=False)
         if not says_negated:
@@ -36,6 +37,8 @@ def stated_metric(
             diagnostics = (Diagnostic("negated-loss", message),)
     elif higher_is_better is not None and isinstance(metric, str):
         found = named(name, higher_is_better)
+    if isinstance(metric, str) and not found.built_in:
+        found = replace(found, bounds=known_range(name, least, most))
     found = for_classes(found, 3 if most > 1 else 2)
     remedy = "If these are percentages, divide them by 100; if it is another metric, give its name."
     for model, array in values.items():

@@ -37,7 +37,9 @@ def _check_plan(plan: Plan, rows: Rows | None) -> None:
 
 
 def _check_rows(rows: Rows) -> None:
-    facts = (getattr(rows, name) for name in (*PER_ROW, "given_order"))
+    facts = (getattr(rows, name) for name in (*PER_ROW, "given_order") if name != "y")
+    _require(rows.y is None or (rows.y.ndim == 1 + rows.target.by_column and len(rows.y) == rows.count), "rows")
+    _require(rows.groups is not None or not rows.target.group_noun, "groups")
     _require(all(fact is None or fact.shape == (rows.count,) for fact in facts), "rows")
     _require(isinstance(rows.unseen, int) and 0 <= rows.unseen < rows.count, "rows")
     _require(all(isinstance(label, str | int | float) for label in rows.target.classes), "classes")
@@ -51,7 +53,8 @@ def _check_rows(rows: Rows) -> None:
     _require((rows.y is None) == (rows.target == Target()), "targets")
 
 
-def _check_evidence(evidence: Evidence, plan: Plan, n_classes: int) -> None:
+def _check_evidence(evidence: Evidence, run: Run) -> None:
+    plan, y, n_classes = run.plan, run.rows.y if run.rows else None, len(run.target.classes)
     _require(all(scores.shape == (plan.n_splits,) for scores in evidence.scores.values()), "fold scores")
     _require(all(len(pair) == 2 and np.isfinite(pair).all() for pair in evidence.moments.values()), "means")
     for kind, values in (
@@ -59,8 +62,9 @@ def _check_evidence(evidence: Evidence, plan: Plan, n_classes: int) -> None:
         *(("loss", losses) for losses in evidence.losses.values()),
     ):
         by_class = kind in ("probability", "score") and n_classes > 2
-        _require(values.shape == ((plan.n_cells, n_classes) if by_class else (plan.n_cells,)), "predictions")
-        _require(are_codes(values, n_classes) if kind == "label" else np.isfinite(values).all(), "predictions")
+        columns = (n_classes,) if by_class else () if kind == "loss" or y is None else y.shape[1:]
+        _require(values.shape == (plan.n_cells, *columns), "predictions")
+        _require(are_codes(values, n_classes or 2) if kind == "label" else np.isfinite(values).all(), "predictions")
         _require(not kind.startswith("probability") or (values.min() >= 0 and values.max() <= 1.02), "probabilities")
 
 
@@ -82,7 +86,7 @@ def check_consistent(run: Run) -> Run:
     for evidence in run.evidence.values():
         for training in evidence.trainings:
             _require(not training.seeds, "seeds")
-            _check_evidence(training, run.plan, len(run.target.classes))
+            _check_evidence(training, run)
     for metric in run.metrics:
         _check_metric(metric, run)
     return run

@@ -53,7 +53,7 @@ def run_of(manifest: Entry) -> Run:
         readings=tuple(map(str, manifest["readings"])),
         schema=_schema_of(manifest["schema"]) if manifest.get("schema") else None,
         provenance=dict(manifest["provenance"]),
-    )
+    ).with_metrics_adapted()
 
 
 def _texts(entry: Entry) -> dict[str, str]:

@@ -63,6 +63,8 @@ class ShownModels:
 
     def predictions(self, metric: Metric, most: int, need: str) -> list[ModelView]:
         """The first models whose predictions give `metric`."""
+        if self.run.target.by_column:
+            raise FoldwiseError("This figure is about one output, and y has several. Make a run of one column of y.")
         suits = metric.needs in self.run.target.responses
         views = (ModelView(self.run.main, metric, model) for model in self.models if suits)
         if not (usable := list(islice((view for view in views if samples_of(view)), most))):

@@ -54,7 +54,7 @@ def _with_risks(findings: Findings) -> list[ModelView]:
 def _with_amounts(findings: Findings) -> list[ModelView]:
     stems = {metric.name.partition("@")[0] for metric in findings.summary._metrics}
     is_actuarial = findings.run.target.weight_noun or stems & _AMOUNTS
-    return _leading(findings, METRICS["gini"]) if is_actuarial else []
+    return _leading(findings, METRICS["gini"]) if is_actuarial and not findings.run.target.by_column else []
 
 
 def _table(findings: Findings, views: Sequence[ModelView], metrics: Sequence[Metric | str]) -> list[Markup]:
