@@ -5,7 +5,7 @@ import pytest
 from censoring import cohort, risk_by
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sksurv.ensemble import GradientBoostingSurvivalAnalysis, RandomSurvivalForest
@@ -47,6 +47,12 @@ def test_folds_share_out_each_kind_of_ending():
     X, y, _ = cohort(103, competing=0.05)
     run = fw.evaluate(Cox(), X, y, cv=5)
     assert np.ptp([np.bincount(y["event"][test]) for _, test in run.splits()], axis=0).max() <= 1
+
+
+def test_a_stratified_splitter_gets_the_status():
+    X, y, _ = cohort(60)
+    tests = [test.tolist() for _, test in fw.evaluate(Cox(), X, y, cv=StratifiedKFold(3)).splits()]
+    assert tests == [test.tolist() for _, test in StratifiedKFold(3).split(X, y["event"])]
 
 
 def test_the_built_in_cox_model_is_scikit_survivals_with_breslows_ties():

@@ -48,6 +48,8 @@ def _pairs(cv: Any, X: Any, y: Array, rows: Rows, random_state: int) -> Iterator
         if getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
             cv = copy.copy(cv)
             cv.random_state = random_state
+        if y.dtype.names and _origin(cv) == "stratified":
+            y = y["event"]
         # scikit-learn's own splitters warn about groups that they ignore; a check flags that instead.
         ignores_groups = type(cv).__module__.startswith("sklearn.") and "Group" not in type(cv).__name__
         takes_groups = "groups" in inspect.signature(cv.split).parameters and not ignores_groups

@@ -14,6 +14,7 @@ from foldwise._core.types import Array
 _STORED = np.dtype([("event", np.int8), ("time", np.float64)])
 _FOR_FITTING = np.dtype([("event", bool), ("time", np.float64)])  # scikit-survival's form
 _MOST_CAUSES = 20
+_YES, _NO = ("yes", "true", "1"), ("no", "false", "0")
 _STRATUM_EDGES = np.array([10, 30, 90, 270])  # finest at the end of time where rows are scarce
 _CODING = "0 for censored, 1 for the event, and 2 and up for competing events"
 
@@ -48,7 +49,10 @@ def _checked(time: Any, event: Any) -> Array:
     if time.dtype.kind in "mM":
         raise FoldwiseError("The follow-up time holds dates or durations. Give numbers, such as days since entry.")
     if isinstance(event[0], str):
-        raise FoldwiseError(f"event holds text such as {str(event[0])!r}. Code it as {_CODING}.")
+        words = np.char.lower(event.astype(str))
+        if len(others := event[~np.isin(words, (*_YES, *_NO))]):
+            raise FoldwiseError(f"event holds text such as {str(others[0])!r}. Code it as {_CODING}.")
+        event = np.isin(words, _YES)
     time, event = finite(time, "The follow-up time"), finite(event, "event")
     _check_status(time, event)
     if time.min() < 0:
@@ -145,9 +149,10 @@ class Censored(Target):
             return
         last, first = y["time"].max(), y["time"].min(where=y["event"] == 1, initial=np.inf)
         if metric.horizon > last or (metric.horizon == last and not metric.name.startswith("concordance")):
+            cut_off = f" If follow-up was cut off there, take one just before, such as {last * 0.999:g}."
             raise FoldwiseError(
                 f"Nobody was followed beyond the horizon of {metric.name}: the last follow-up is at {last:g}. "
-                "Choose an earlier horizon, in the unit of the follow-up time."
+                f"Choose an earlier horizon, in the unit of the follow-up time.{cut_off * (metric.horizon == last)}"
             )
         if metric.horizon < first:
             when = f"the first is at {first:g}" if first < np.inf else "these rows have none at all"
