@@ -14,6 +14,8 @@ from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError, listing
 from foldwise._core.run import Run
 from foldwise._core.schema import Basis, Schema
+from foldwise._core.targets.censored import survival
+from foldwise._core.types import Array
 from foldwise._fit.telltales import telltale_columns
 from foldwise._load.limits import MOST_CLASSES, check_limit
 from foldwise._load.reader import table as tidy
@@ -31,6 +33,11 @@ class TrainingTable:
     roles: dict[str, Any]  # other columns, by the name of the argument that takes them
     schema: Schema
     diagnostics: tuple[Diagnostic, ...]
+    censored: Array | None = None  # the target as a follow-up time, with its status
+
+    @property
+    def y(self) -> Any:
+        return self.target if self.censored is None else self.censored
 
     def describing(self, run: Run) -> Run:
         """A run that was fitted to this table, with how the table was read and the doubts about it."""
@@ -78,11 +85,19 @@ def _schema(columns: list[str], features: list[str], roles: dict[str, str], name
     return Schema(columns=role_of, basis=basis, layout="data")
 
 
+def _censored(time: pl.Series, event: pl.Series) -> Array:
+    try:
+        return survival(time, event)
+    except FoldwiseError as error:
+        raise FoldwiseError(f"With --target {time.name} and --event {event.name}: {error}") from error
+
+
 def _doubts(features: pl.DataFrame, values: dict[str, pl.Series]) -> tuple[Diagnostic, ...]:
     target, time, groups = values["target"], values.get("time"), values.get("groups")
     group_ids = None if groups is None else groups.to_numpy()
+    outcomes = [values[role].to_numpy() for role in ("target", "event") if role in values]
     return distinct(
-        telltale_columns(features, target.to_numpy(), group_ids, time is not None),
+        *(telltale_columns(features, outcome, group_ids, time is not None) for outcome in outcomes),
         id_columns(features),
         empty_cells(features),
         () if time is None else follow_up_as_time(time, target),
@@ -127,8 +142,11 @@ class Data(FileFormat):
         left_out = {*dropped, *index_columns(table)}
         table = table.without(left_out - set(columns.values()))
         table = typed_columns(table, categories, columns.get("groups"), self.dates)
+        if columns.get("event") == columns["target"]:
+            raise FoldwiseError("--target is the follow-up time and --event the status. Name two different columns.")
         table.check_classes(columns["target"])
         values = {role: table.filled(column) for role, column in columns.items()}
+        censored = _censored(values["target"], values["event"]) if "event" in values else None
         if not values["target"].dtype.is_numeric():
             check_class_count(values["target"])
         used = left_out | {column for role, column in columns.items() if role not in keep}
@@ -140,8 +158,8 @@ class Data(FileFormat):
             warnings.warn(remark, stacklevel=2)
         schema = _schema(every_column, features.columns, columns, {*columns.values(), *dropped, *categories})
         doubts = distinct(table.notes, _doubts(features, values))
-        others = {role: column.to_numpy() for role, column in values.items() if role != "target"}
-        return TrainingTable(features, values["target"], others, schema, doubts)
+        others = {role: column.to_numpy() for role, column in values.items() if role not in ("target", "event")}
+        return TrainingTable(features, values["target"], others, schema, doubts, censored)
 
 
 NO_DATA = Data()

@@ -41,6 +41,7 @@ def evaluate(
     task: Literal["regression", "classification"] | None = None,
     pos_label: str | None = None,
     margin: float | None = None,
+    event: Annotated[str | None, Parameter(group="Data")] = None,
     time: Annotated[str | None, Parameter(group="Data")] = None,
     series: Annotated[str | None, Parameter(group="Data")] = None,
     exposure: Annotated[str | None, Parameter(group="Data")] = None,
@@ -64,16 +65,19 @@ def evaluate(
     file
         A table with one row per observation.
     model
-        ridge, linear, logistic, lasso, poisson, forest, boosting, tree, knn, baseline, or your own as
-        [NAME=]package.module:object. Repeat it for more. By default a linear model and a forest.
+        ridge, linear, logistic, lasso, poisson, forest, boosting, tree, knn, baseline, cox, or your own as
+        [NAME=]package.module:object. Repeat it for more. By default a linear model and a forest, or cox.
     metric
-        Such as mae or roc_auc. Repeat it for more; the first is the main one.
+        Such as mae, roc_auc or brier@365. Repeat it for more; the first is the main one.
     task
         By default taken from the models, the metric or the target.
     pos_label
         The positive class. By default the one that sorts last.
     margin
         The smallest difference between models that matters.
+    event
+        For a censored outcome, with --target as the follow-up time: a column of 0 for censored, 1 for the event, and 2
+        and up for competing events.
     time
         A column that orders the rows. It leads to forward windows.
     series
@@ -106,7 +110,7 @@ def evaluate(
         check_margin(margin)
     method = find_method(inference.method)
     cv = folds.cv(inference.method, timed=time is not None)
-    table = data.load(file, keep=("by",), time=time, series=series, exposure=exposure, by=by)
+    table = data.load(file, keep=("by",), event=event, time=time, series=series, exposure=exposure, by=by)
     if save is not None:
         check_writable(save, unless=[file])
     models, features = chosen_models(table, model, task, metric)
@@ -116,7 +120,7 @@ def evaluate(
         run = fw.evaluate(
             models,
             features,
-            table.target,
+            table.y,
             metric=metric,
             cv=cv,
             pos_label=pos_label,
