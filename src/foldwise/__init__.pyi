@@ -9,6 +9,7 @@ from ._core.run import Run as Run
 from ._core.schema import Schema as Schema
 from ._core.targets.censored import survival as survival
 from ._fit.evaluate import evaluate as evaluate
+from ._fit.model import Model as Model
 from ._fit.path.estimator import ElasticNetPathCV as ElasticNetPathCV
 from ._fit.path.fit import elastic_net_path as elastic_net_path
 from ._fit.stability import stability as stability

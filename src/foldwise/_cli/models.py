@@ -1,6 +1,7 @@
 """The models that `--model` names: ready pipelines, or the user's own."""
 
 import importlib
+import inspect
 import os
 import sys
 from collections.abc import Callable
@@ -16,7 +17,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from foldwise._cli.data import TrainingTable, as_numbers, check_class_count
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.metrics.table import find
-from foldwise._fit.estimators import are_classifiers
+from foldwise._fit.estimators import is_function
+from foldwise._fit.naming import stated_task, takes_a_split
 
 _MOST_CATEGORIES = 50
 _PENALTIES = [10.0**power for power in range(-3, 5)]
@@ -59,6 +61,13 @@ def _preparation(features: pl.DataFrame) -> Any:
     return ColumnTransformer([("numbers", make_pipeline(fill, StandardScaler()), numeric), ("text", encode, text)])
 
 
+def _makes_a_model(function: Any) -> bool:
+    """One that can be called with nothing does, even if it could take three settings."""
+    parameters = inspect.signature(function).parameters.values()
+    needs_some = any(each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD for each in parameters)
+    return not (needs_some and takes_a_split(function))
+
+
 def _own(reference: str) -> Any:
     module, _, name = reference.partition(":")
     if os.getcwd() not in sys.path:
@@ -67,11 +76,12 @@ def _own(reference: str) -> Any:
         found: Any = importlib.import_module(module)
         for attribute in name.split("."):
             found = getattr(found, attribute)
-        return found() if isinstance(found, type) or (callable(found) and not hasattr(found, "fit")) else found
+        return found() if isinstance(found, type) or (is_function(found) and _makes_a_model(found)) else found
     except Exception as error:
         raise FoldwiseError(
             f"Cannot load the model {reference!r} ({type(error).__name__}: {error}). Write package.module:object, "
-            "where the object is an estimator, or a class or function that makes one."
+            "where the object is an estimator, a class or function that makes one, or a function "
+            "(X_train, y_train, X_test) that returns predictions."
         ) from error
 
 
@@ -94,8 +104,8 @@ def _ready_model(name: str, features: pl.DataFrame, classify: bool) -> Any:
 def _is_classification(table: TrainingTable, task: str | None, own: dict[str, Any], metric: list[str] | None) -> bool:
     if task is not None:
         return task == "classification"
-    if own:
-        return are_classifiers(own, table.has_classes)
+    if (stated := stated_task(own)) is not None:
+        return stated
     if metric and (found := find(metric[0])):
         return found.needs != "value"
     return table.has_classes and "exposure" not in table.roles

@@ -89,7 +89,7 @@ def bootstrap(draws: Any = 200) -> Design:
     """
     if not hasattr(draws, "__len__") or isinstance(draws, str):
         count = check_count(draws, "draws", 2)
-        return Design(f"bootstrap(draws={count})", partial(_drawn, draws=count), _draws=2 * count)
+        return Design(f"bootstrap(draws={count})", partial(_drawn, draws=count), _draws=2 * count, _splits=count)
     matrix = _positions(draws)
     call = f"bootstrap(<{len(matrix)} given draws, {zlib.crc32(matrix.tobytes()):08x}>)"
-    return Design(call, partial(_given, matrix=matrix), _draws=2 * len(matrix))
+    return Design(call, partial(_given, matrix=matrix), _draws=2 * len(matrix), _splits=len(matrix))

@@ -1,16 +1,19 @@
 """The designs, and how each is drawn into a Plan."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from foldwise._core.errors import FoldwiseError
-from foldwise._core.inputs import check_count, check_fraction
+from foldwise._core.inputs import as_array, check_count, check_fraction, check_seed, vector
 from foldwise._core.plan import TRAINS, UNUSED, Origin, Plan, Role, block_type
-from foldwise._core.rows import Rows
+from foldwise._core.rows import Rows, check_rows
+from foldwise._core.targets import declared_by
+from foldwise._core.targets.classes import Classes, look_like_classes
 from foldwise._core.types import Array
 
 _MOST_DRAWS, _MOST_CELLS = 1_000_000, 4 * 10**9
@@ -23,10 +26,10 @@ class Dealer:
         self.rows, self.rng = rows, rng
         self.count = rows.n_units
         self.noun = "rows" if rows.groups is None else "groups"
-        self.strata = self._of_units(rows.strata) if stratify and rows.strata is not None else None
+        self.strata = self.of_units(rows.strata) if stratify and rows.strata is not None else None
         self.origin: Origin = "random" if self.strata is None else "stratified"
 
-    def _of_units(self, of_rows: Array) -> Array:
+    def of_units(self, of_rows: Array) -> Array:
         """A group counts towards the rarest class that it holds, so that rare classes reach every fold."""
         if self.rows.groups is None:
             return of_rows
@@ -81,15 +84,54 @@ class Dealer:
 
 @dataclass(frozen=True)
 class Design:
-    """A recipe for splitting rows. Make one with the functions of `foldwise.designs`."""
+    """A recipe for splitting rows. Make one with the functions of `foldwise.designs`.
+
+    It is also a scikit-learn splitter, so it serves as the `cv` of a search.
+    """
 
     _call: str
     _recipe: Callable[[Dealer], Plan] = field(compare=False)
     _stratify: bool = True
     _draws: int = 1  # about how many times it deals the rows
+    _splits: int = 1  # the main ones
 
     def __repr__(self) -> str:
         return self._call
+
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None, *, time: Any = None, random_state: int | None = 0
+    ) -> Iterator[tuple[Array, Array]]:
+        """The training and test rows of each split: those of `evaluate(..., cv=design).splits()`.
+
+        Parameters
+        ----------
+        X : array-like
+            Only its number of rows is used.
+        y : array-like, optional
+            Text, flags, up to 20 whole numbers and censored outcomes are stratified.
+        groups, time : array-like, optional
+            As for `evaluate`.
+        random_state : int or None
+            Seeds the folds.
+        """
+        rows = check_rows(X.shape[0] if hasattr(X, "shape") else len(X), groups=groups, time=time)
+        if y is not None and as_array(y, "y").shape[1:] in ((), (1,)):
+            truth = vector(y, "y", rows.count)
+            if kind := declared_by(truth) or (Classes if look_like_classes(truth) else None):
+                rows = rows.with_y(kind, truth)
+        plan = draw(self, rows, check_seed(random_state))
+        main = np.flatnonzero(plan.role[plan.split_draw] == Role.MAIN).tolist()
+        return ((plan.train_rows(split), plan.test_rows(split)) for split in main)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """How many splits `split` gives.
+
+        Parameters
+        ----------
+        X, y, groups
+            Not used. scikit-learn passes them.
+        """
+        return self._splits
 
 
 def draw(design: Design, rows: Rows, random_state: int) -> Plan:
@@ -105,7 +147,8 @@ def _design(name: str, recipe: Callable[..., Plan], stratify: bool = True, **set
     shown = settings if stratify else settings | {"stratify": False}
     call = f"{name}({', '.join(f'{key}={value}' for key, value in shown.items())})"
     draws = math.prod(max(1, int(settings.get(key, 1))) for key in ("repeats", "splits", "halvings", "windows"))
-    return Design(call, partial(recipe, **settings), stratify, draws + int(settings.get("plain_runs", 0)))
+    splits = math.prod(int(settings.get(key, 1)) for key in ("folds", "repeats", "splits", "windows"))
+    return Design(call, partial(recipe, **settings), stratify, draws + int(settings.get("plain_runs", 0)), splits)
 
 
 def _kfold(dealer: Dealer, folds: int, repeats: int) -> Plan:
@@ -298,4 +341,4 @@ def thorough(*, stratify: bool = True) -> Design:
     stratify : bool
         Give every split its share of each class.
     """
-    return _design("thorough", _thorough, stratify)
+    return replace(_design("thorough", _thorough, stratify), _splits=150)

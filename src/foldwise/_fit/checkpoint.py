@@ -42,7 +42,7 @@ def _digests(work: Work, metrics: Sequence[Metric]) -> dict[str, Digest]:
             rows.target.positive,
             sorted(data.params.items()),
         ),
-        "models": [(learner.name, learner.estimator) for learner in work.learners],
+        "models": [(learner.name, learner.identity()) for learner in work.learners],
         "folds or random_state": (work.plan.fingerprint, work.fits.seed),
         "metrics": [(metric.name, metric.scorer) for metric in metrics],
     }
@@ -126,6 +126,7 @@ class Checkpoint:
             "model": batch.model,
             "fits": batch.fits,
             "splits": [(split, list(tested.responses), tested.scores) for split, tested in batch.tested.items()],
+            "choices": {split: tested.choices for split, tested in batch.tested.items()},
             "warnings": [(category.__module__, category.__name__, text) for category, text in batch.warnings],
         }
         arrays: dict[str, Any] = {
@@ -164,8 +165,9 @@ def _read(path: Path) -> tuple[dict[str, Any], Batch] | None:
             return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
 
         header = json.loads(array("header").item())
+        choices = header.get("choices", {})
         tested = {
-            split: Tested({kind: array(f"{kind}-{split}") for kind in kinds}, scores)
+            split: Tested({kind: array(f"{kind}-{split}") for kind in kinds}, scores, choices.get(str(split), {}))
             for split, kinds, scores in header["splits"]
         }
         caught = [(_category(module, name), text) for module, name, text in header["warnings"]]

@@ -22,7 +22,7 @@ def _length(values: Any) -> int | None:
     return len(values) if isinstance(values, list | tuple) else None
 
 
-def _indexable(values: Any) -> Any:
+def indexable(values: Any) -> Any:
     if sparse.issparse(values):
         return values if values.format in ("csr", "csc") else values.tocsr()
     return values
@@ -32,9 +32,14 @@ def take(values: Any, rows: Array) -> Any:
     """Rows of an array, sparse matrix, list, or pandas, polars or Arrow table, in the same type."""
     if isinstance(values, list | tuple):
         return [values[row] for row in rows]
-    if type(values) is not np.ndarray and hasattr(values, "take"):
+    if type(values) is not np.ndarray and hasattr(values, "take") and not hasattr(values, "detach"):  # no tensor
         return values[rows] if isinstance(values, np.ndarray) else values.take(rows)
     return values[rows]
+
+
+def cut_params(params: Mapping[str, Any], count: int, rows: Array) -> dict[str, Any]:
+    """Fit parameters, with those that have a value for each of `count` rows cut to `rows`."""
+    return {name: take(indexable(value), rows) if _length(value) == count else value for name, value in params.items()}
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class Dataset:
     y: Array
     rows: Rows
     params: Mapping[str, Any] = field(default_factory=dict)
+    groups: Array | None = None  # the caller's own ids
+    is_ordered: bool = False  # whether the folds take the order of the rows for time
 
     def features(self, rows: Array, train: Array, pairwise: bool) -> Any:
         """A precomputed kernel keeps only the training rows' columns."""
@@ -53,11 +60,12 @@ class Dataset:
             return part
         return part.iloc[:, train] if hasattr(part, "iloc") else part[:, train]
 
-    def fit_params(self, train: Array) -> dict[str, Any]:
-        return {
-            name: take(_indexable(value), train) if _length(value) == self.rows.count else value
-            for name, value in self.params.items()
-        }
+    @property
+    def is_timed(self) -> bool:
+        return self.is_ordered or self.rows.time is not None
+
+    def time_of(self, rows: Array) -> Array | None:
+        return self.rows.time[rows] if self.rows.time is not None else rows if self.is_ordered else None
 
 
 def _per_exposure(rows: Rows, exposure: Any) -> Rows:
@@ -102,4 +110,5 @@ def check_data(
     if exposure is not None:
         rows = _per_exposure(rows, exposure)
     assert rows.y is not None
-    return Dataset(_indexable(X), rows.target.for_fitting(rows.y), rows, dict(params or {}))
+    ids = None if groups is None else vector(groups, "groups")
+    return Dataset(indexable(X), rows.target.for_fitting(rows.y), rows, dict(params or {}), ids)

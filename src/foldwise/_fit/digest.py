@@ -18,7 +18,7 @@ from foldwise._core.designs import Design
 from foldwise._core.metrics.base import Metric
 from foldwise._fit.scorers import Scorer
 
-_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 
 class Digest(NamedTuple):
@@ -65,7 +65,7 @@ def _own_methods(kind: type) -> list[CodeType]:
     """The code that the user wrote, and so may have edited since."""
     members = (member for base in kind.__mro__ if not _of_foldwise(base) for member in vars(base).values())
     codes = (member.__code__ for member in members if isinstance(member, FunctionType))
-    return [code for code in codes if not code.co_filename.startswith(_INSTALLED)]
+    return [code for code in codes if not code.co_filename.startswith(INSTALLED)]
 
 
 def _contents(value: Any) -> Any:

@@ -23,6 +23,11 @@ def _column_codes(values: Any) -> Array:
     return np.array([seen.setdefault(str(value), len(seen)) for value in array.tolist()])
 
 
+def _in_full(row: Any) -> str:
+    """The text of a large array leaves its middle out, so unequal images would look alike."""
+    return str(hash(str(row.tolist())) if hasattr(row, "tolist") else row)
+
+
 def _as_numbers(X: Any) -> Array:
     """A matrix in which two rows are equal where those of X are."""
     if sparse.issparse(X):
@@ -30,9 +35,11 @@ def _as_numbers(X: Any) -> Array:
     frame = nw.from_native(X, eager_only=True, pass_through=True) if hasattr(X, "columns") else X
     if isinstance(frame, nw.DataFrame):
         return np.column_stack([_column_codes(column.to_numpy()) for column in frame.iter_columns()])
+    if hasattr(X, "detach"):  # a tensor
+        X = X.detach().cpu().numpy()
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         return np.asarray(X).reshape(len(X), -1)
-    return _column_codes(np.array([str(row) for row in X]))[:, None]
+    return _column_codes(np.array(list(map(_in_full, X)), object))[:, None]
 
 
 def _fingerprints(matrix: Array, y: Array) -> Array:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from sklearn.exceptions import ConvergenceWarning
@@ -16,11 +17,12 @@ from foldwise._core.view import with_metrics_checked
 from foldwise._fit.checkpoint import Checkpoint
 from foldwise._fit.data import check_data
 from foldwise._fit.duplicates import duplicated_rows
-from foldwise._fit.estimators import are_classifiers, describe, name_models
 from foldwise._fit.fast.refit import Route, refit_fast
 from foldwise._fit.fits import Caught, Work, one_thread
 from foldwise._fit.folds import make_plan
-from foldwise._fit.learner import Learner
+from foldwise._fit.learner import BaseLearner
+from foldwise._fit.libraries import library_versions
+from foldwise._fit.naming import are_classifiers, learner_for, name_models
 from foldwise._fit.outcome import Outcome
 from foldwise._fit.replay import is_fitted_search, replay
 from foldwise._fit.schedule import run_fits
@@ -49,14 +51,15 @@ def evaluate(
     exposure: Any = None,
     on_failure: Literal["raise", "drop"] = "raise",
 ) -> Run:
-    """Cross-validate scikit-learn models on shared folds, and keep their out-of-fold predictions.
+    """Cross-validate models on shared folds, and keep their out-of-fold predictions.
 
     Parameters
     ----------
-    models : estimator, list or dict
-        One, several, or several by name. A lone search that is already fitted is replayed candidate by candidate,
-        with its own folds and scoring unless `cv` or `metric` is given.
-    X : array, sparse matrix, data frame or list
+    models : estimator, Model, function, list or dict
+        One, several, or several by name. A function is `fit_predict(X_train, y_train, X_test)`, and may also declare
+        `sample_weight`, `groups` or `random_state`. A lone search that is already fitted is replayed candidate by
+        candidate, with its own folds and scoring unless `cv` or `metric` is given.
+    X : array of any rank, sparse matrix, data frame or list
         The features.
     y : array-like
         Numbers or class labels.
@@ -112,15 +115,16 @@ def evaluate(
         raise FoldwiseError("With random_state=None no later call could resume the checkpoint. Give it a number.")
     seed, doubts = check_seed(random_state), []
     if is_fitted_search(models):
-        search = replay(models, vector(y, "y"))
+        search = replay(models, vector(y, "y"), seed)
+        doubts += search.doubts(own_folds=cv is None)
         models, cv, metric = search.models, search.cv if cv is None else cv, metric or search.metric
         pos_label = search.pos_label if pos_label is None else pos_label
-        doubts.append(search.diagnostic)
     named = name_models(models)
+    told = True if pos_label is not None else False if exposure is not None else None
     data = check_data(
         X,
         y,
-        classify=are_classifiers(named, isinstance(vector(y, "y")[0], str)),
+        classify=are_classifiers(named, vector(y, "y"), metric, told),
         groups=groups,
         time=time,
         series=series,
@@ -131,7 +135,8 @@ def evaluate(
     )
     metrics = choose_metrics(metric, data.rows)
     plan, plan_doubts = make_plan(cv, data.X, data.y, data.rows, seed)
-    learners = [Learner(name, model, metrics, data.rows) for name, model in named.items()]
+    data = replace(data, is_ordered=plan.traits.ordered)
+    learners = [learner_for(name, model, metrics, data) for name, model in named.items()]
     work = Work(learners, data, plan, seed)
     store = None if checkpoint is None else Checkpoint(checkpoint, work, metrics)
     outcomes = [Outcome(plan, len(work.fits)) for _ in learners]
@@ -143,11 +148,13 @@ def evaluate(
     for learner, outcome, route in zip(learners, outcomes, routes, strict=True):
         if learner.name not in failures:
             doubts += [*learner.diagnostics, *_pass_on_warnings(learner.name, outcome.warnings)]
-            evidence[learner.name] = Evidence(responses=outcome.responses, scores=outcome.scores)
-            fits[learner.name] = {"estimator": describe(learner.estimator), "fits": len(work.fits), **route.record()}
+            evidence[learner.name] = Evidence(responses=learner.responses(outcome.responses), scores=outcome.scores)
+            fits[learner.name] = _record(learner, work) | route.record() | outcome.choices(work.fits.split)
     doubts += [Diagnostic("failed-fit", f"{why} The model is left out.") for why in failures.values()]
-    if sees_every_column(learner.estimator for learner in learners):
+    if sees_every_column(learner.estimator for learner in learners if learner.columns is None):
         doubts += telltale_columns(data.X, vector(y, "y"), data.rows.groups, time is not None)
+    made = provenance("evaluate", "scikit-learn", random_state=seed, fits=fits)
+    made["versions"] |= library_versions(module for learner in learners for module in learner.modules())
     run = Run(
         plan=plan,
         rows=data.rows,
@@ -155,9 +162,15 @@ def evaluate(
         evidence=evidence,
         diagnostics=distinct(doubts, plan_doubts, duplicated_rows(data)),
         failures=failures,
-        provenance=provenance("evaluate", "scikit-learn", random_state=seed, fits=fits),
+        provenance=made,
     )
     return with_metrics_checked(run)
+
+
+def _record(learner: BaseLearner, work: Work) -> dict[str, Any]:
+    columns = learner.columns if isinstance(learner.columns, tuple | None) else (learner.columns,)
+    own = {"columns": columns and list(columns), "validation_fraction": learner.validation_fraction}
+    return {"estimator": learner.describe(), "fits": len(work.fits)} | {key: each for key, each in own.items() if each}
 
 
 def _check_settings(on_failure: str, n_jobs: object, fast: object) -> None:

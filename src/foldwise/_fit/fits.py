@@ -1,5 +1,6 @@
 """The fits that a plan needs, and running a batch of them with the real estimator."""
 
+import re
 import sys
 import traceback
 import warnings
@@ -12,10 +13,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from foldwise._core.errors import FoldwiseError
 from foldwise._core.plan import Plan, Role
 from foldwise._core.types import Array
 from foldwise._fit.data import Dataset
-from foldwise._fit.learner import Learner, Tested
+from foldwise._fit.learner import BaseLearner, Tested
 
 _SEED_LIMIT = 2**31 - 1000  # room for an offset per part of an estimator
 
@@ -95,10 +97,19 @@ def catching_warnings() -> Iterator[list[Caught]]:
     kept += dict.fromkeys((item.category, str(item.message)) for item in caught)
 
 
+def _cause(error: Exception) -> str:
+    """One line. A search whose fits all failed tells why only further down."""
+    first, *rest = str(error).strip().splitlines() or [""]
+    inner = [line for line in rest if re.match(r"[\w.]+(Error|Exception): ", line)]
+    if isinstance(error, FoldwiseError):
+        return first.rstrip(".")
+    return " ".join([f"{type(error).__name__}: {first}", *inner[-1:]]).rstrip(".: ")
+
+
 class Work:
     """All that any fit needs."""
 
-    def __init__(self, learners: Sequence[Learner], data: Dataset, plan: Plan, random_state: int) -> None:
+    def __init__(self, learners: Sequence[BaseLearner], data: Dataset, plan: Plan, random_state: int) -> None:
         self.learners, self.data, self.plan = learners, data, plan
         self.fits = fits_of(plan, random_state)
 
@@ -107,18 +118,18 @@ class Work:
 
     def run(self, model: int, chosen: tuple[int, ...]) -> Batch:
         learner, plan, fits = self.learners[model], self.plan, self.fits
-        tested, failure = {}, None
+        tested: dict[int, Tested] = {}
+        failure = None
         with catching_warnings() as caught:
             for fit in chosen:
                 first = int(fits.split[fit])
                 try:
-                    train = plan.train_rows(first)
-                    fitted = learner.fit(self.data, train, int(fits.seed[fit]))
-                    for split in sorted({first, int(fits.twin[fit])}):
-                        tested[split] = learner.test(fitted, self.data, train, plan.test_rows(split))
+                    splits = sorted({first, int(fits.twin[fit])})
+                    tests = list(map(plan.test_rows, splits))
+                    answers = learner.run(self.data, plan.train_rows(first), tests, int(fits.seed[fit]))
+                    tested |= dict(zip(splits, answers, strict=True))
                 except Exception as error:
-                    cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0].rstrip('.')}"
-                    message = f"Model {learner.name!r} failed in {plan.name_split(first)}: {cause}."
+                    message = f"Model {learner.name!r} failed in {plan.name_split(first)}: {_cause(error)}."
                     failure = Failure(fit, message, error)
                     break
         return Batch(model, chosen, tested, caught, failure)

@@ -2,24 +2,26 @@
 
 import copy
 import pickle
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.metrics.base import Metric
-from foldwise._core.rows import Rows
-from foldwise._core.targets.base import Target
+from foldwise._core.targets.base import Responses, Target
 from foldwise._core.targets.censored import Censored
 from foldwise._core.types import Array
-from foldwise._fit import estimators, risks
-from foldwise._fit.data import Dataset
+from foldwise._fit import boosters, estimators, risks, routing, stopping
+from foldwise._fit.columns import take_columns
+from foldwise._fit.data import Dataset, cut_params
+from foldwise._fit.model import Model, check_stopping, choices_of, fit_in_place, own_columns, own_params
+from foldwise._fit.training import Training
 
 
 @dataclass(frozen=True)
@@ -28,24 +30,87 @@ class Tested:
 
     responses: dict[str, Array]
     scores: dict[str, float]
+    choices: dict[str, Any] = field(default_factory=dict)  # what the fit settled by itself, in JSON values
 
 
-class Learner:
-    def __init__(self, name: str, estimator: Any, metrics: Sequence[Metric], rows: Rows) -> None:
-        self.name = name
-        self.estimator = clone(estimator, safe=False)
+class BaseLearner(ABC):
+    """What an estimator and a function have in common."""
+
+    def __init__(self, name: str, model: Model, metrics: Sequence[Metric], data: Dataset) -> None:
+        self.name, self.estimator = name, model.estimator
         self.scorers = {metric.name: metric.scorer for metric in metrics if metric.scorer}
+        self.columns, self.params = own_columns(model, data.X), own_params(model)
+        check_stopping(model, {**data.params, **self.params}, data.groups is not None or data.is_timed)
+        self.validation_fraction = model.validation_fraction
+        self.diagnostics: tuple[Diagnostic, ...] = ()
+        self.pairwise = False
+
+    @abstractmethod
+    def run(self, data: Dataset, train: Array, tests: Sequence[Array], seed: int) -> list[Tested]:
+        """One fit, tested on each set of rows."""
+
+    @abstractmethod
+    def modules(self) -> set[str]:
+        """Those that its code comes from."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    def _definition(self) -> Any:
+        return self.estimator
+
+    def identity(self) -> Any:
+        """All that a checkpoint must find unchanged."""
+        if self.columns is None and not self.params and self.validation_fraction is None:
+            return self._definition()
+        return self._definition(), self.columns, sorted(self.params.items()), self.validation_fraction
+
+    def responses(self, gathered: Responses) -> Responses:
+        """Those of the whole run, from what its fits gave."""
+        return gathered
+
+    def features(self, data: Dataset, rows: Array, train: Array) -> Any:
+        return take_columns(data.features(rows, train, self.pairwise), self.columns)
+
+    def fit_params(self, data: Dataset, train: Array) -> dict[str, Any]:
+        return cut_params({**data.params, **self.params}, data.rows.count, train)
+
+    def _unweighted(self) -> Diagnostic:
+        message = f"{self.name} takes no sample_weight, so the weights enter its score but not its fit."
+        return Diagnostic("unweighted-fit", message)
+
+
+class Learner(BaseLearner):
+    def __init__(self, name: str, model: Model, metrics: Sequence[Metric], data: Dataset) -> None:
+        super().__init__(name, model, metrics, data)
+        self.estimator, rows = estimators.fresh(model.estimator), data.rows
         self.pairwise = estimators.is_pairwise(self.estimator)
-        self.weight_argument = None if rows.weights is None else estimators.weight_argument(self.estimator)
+        self._check_patience(data)
         self.wants_scores = any(metric.needs == "score" for metric in metrics)
-        self.diagnostics = tuple(self._doubts(rows))
+        self.diagnostics = tuple(self._doubts(data))
         self.metrics_at_horizons = [metric for metric in metrics if metric.horizon is not None]
         if isinstance(rows.target, Censored) and rows.y is not None:
             self.diagnostics += risks.check_survival_model(name, self.estimator, metrics, rows.y)
         else:
             self._refuse_missing_responses(metrics)
-        # Copied together, so that the copies of the unseeded parts are at hand.
-        self._template = (self.estimator, estimators.unseeded_parts(self.estimator))
+        # Copied together, so that the copies of the unseeded parts and of the boosters are at hand.
+        greedy = list(filter(boosters.library_of, estimators.parts(self.estimator)))
+        self._template = (self.estimator, estimators.unseeded_parts(self.estimator), greedy)
+
+    def modules(self) -> set[str]:
+        models = (part for part in estimators.parts(self.estimator) if hasattr(part, "fit"))
+        return {kind.__module__ for part in models for kind in type(part).__mro__}
+
+    def describe(self) -> str:
+        return estimators.describe(self.estimator)
+
+    def _check_patience(self, data: Dataset) -> None:
+        final, params = estimators.last_step(self.estimator), {**data.params, **self.params}
+        is_unserved = self.validation_fraction is None and not stopping.given_sets(params)
+        if is_unserved and boosters.library_of(final) == "xgboost" and boosters.has_patience(final, {}):
+            raise FoldwiseError(
+                "It stops early, but has no rows to stop on. Pass fw.Model(estimator, validation_fraction=0.2)."
+            )
 
     @cached_property
     def _pickled(self) -> bytes | None:
@@ -59,11 +124,18 @@ class Learner:
         """The bytes stay here: they may name a class of this `__main__`, which a worker cannot import."""
         return {name: value for name, value in dict(vars(self)).items() if name != "_pickled"}
 
-    def _doubts(self, rows: Rows) -> list[Diagnostic]:
+    def _doubts(self, data: Dataset) -> list[Diagnostic]:
         doubts = []
-        if rows.weights is not None and self.weight_argument is None:
-            message = f"{self.name} takes no sample_weight, so the weights enter its score but not its fit."
-            doubts.append(Diagnostic("unweighted-fit", message))
+        inner = [part.estimator for part in estimators.parts(self.estimator) if isinstance(part, Model)]
+        fitted = [self.estimator, *inner] if data.rows.weights is not None else []
+        if not all(routing.argument_for(estimator, "sample_weight") for estimator in fitted):
+            doubts.append(self._unweighted())
+        if given := stopping.given_sets({**data.params, **self.params}):
+            message = (
+                f"Every fit of {self.name} gets the same {given[0]}. If that holds rows of X, it stops on rows that "
+                "it is tested on, and its score is too good. Use Model(estimator, validation_fraction=0.2)."
+            )
+            doubts.append(Diagnostic("fixed-stopping-set", message))
         if any(type(part).__name__ == "FrozenEstimator" for part in estimators.parts(self.estimator)):
             message = f"{self.name} holds a frozen estimator. If that was fitted on these rows, its score is too good."
             doubts.append(Diagnostic("frozen-estimator", message))
@@ -83,17 +155,32 @@ class Learner:
 
     def fit(self, data: Dataset, train: Array, seed: int) -> Any:
         """A fresh copy, fitted. Parts without a `random_state` get one from `seed`."""
-        estimator, unseeded = pickle.loads(self._pickled) if self._pickled else copy.deepcopy(self._template)
+        estimator, unseeded, greedy = pickle.loads(self._pickled) if self._pickled else copy.deepcopy(self._template)
         for offset, part in enumerate(unseeded):
             part.random_state = seed + offset
-        params = data.fit_params(train)
-        if self.weight_argument and data.rows.weights is not None:
-            params[self.weight_argument] = data.rows.weights[train]
-        estimator.fit(data.features(train, train, self.pairwise), risks.outcome_for(estimator, data.y)[train], **params)
+        for booster in greedy:
+            boosters.settle(booster)
+        rows = data.rows
+        strata = None if self.validation_fraction is None else rows.strata
+        training = Training(
+            X=self.features(data, train, train),
+            y=risks.outcome_for(estimator, data.y)[train],
+            weights=None if rows.weights is None else rows.weights[train],
+            groups=None if rows.groups is None else rows.groups[train],
+            time=data.time_of(train),
+            strata=None if strata is None else strata[train],
+            origins=train,
+            params=self.fit_params(data, train),
+        )
+        fit_in_place(estimator, training, self.validation_fraction, seed)
         return estimator
 
+    def run(self, data: Dataset, train: Array, tests: Sequence[Array], seed: int) -> list[Tested]:
+        fitted = self.fit(data, train, seed)
+        return [self.test(fitted, data, train, test) for test in tests]
+
     def test(self, fitted: Any, data: Dataset, train: Array, test: Array) -> Tested:
-        X, rows = data.features(test, train, self.pairwise), data.rows
+        X, rows = self.features(data, test, train), data.rows
         weights = {} if rows.weights is None else {"sample_weight": rows.weights[test]}
         y = risks.outcome_for(fitted, data.y)[test]
         scores = {name: scorer(fitted, X, y, **weights) for name, scorer in self.scorers.items()}
@@ -105,7 +192,7 @@ class Learner:
             responses = self._class_responses(*_final_step(fitted, X), rows.target)
         if not all(np.isfinite(values).all() for values in responses.values()):
             raise FoldwiseError("it predicted NaN or an infinite value")
-        return Tested(responses, scores)
+        return Tested(responses, scores, choices_of(fitted))
 
     def _class_responses(self, final: Any, X: Any, target: Target) -> dict[str, Array]:
         classes = np.asarray(target.classes)
@@ -130,7 +217,7 @@ class Learner:
 
 def _final_step(fitted: Any, X: Any) -> tuple[Any, Any]:
     """The last estimator, and X as it gets it: transformed once, however many responses follow."""
-    final = fitted.best_estimator_ if type(fitted).__name__.endswith("SearchCV") else fitted
+    final = fitted.best_estimator_ if estimators.is_search(fitted) else fitted
     while type(final) is Pipeline:
         for _, step in final.steps[:-1]:
             X = X if step in (None, "passthrough") else step.transform(X)

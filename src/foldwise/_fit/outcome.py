@@ -1,5 +1,7 @@
 """One model's results, gathered in whatever order they arrive."""
 
+from typing import Any
+
 import numpy as np
 
 from foldwise._core.plan import Plan
@@ -14,12 +16,18 @@ class Outcome:
         self.pending = np.ones(fits, bool)  # the fits that the real estimator has yet to make
         self.responses: dict[str, Array] = {}
         self.scores: dict[str, Array] = {}
+        self._choices: dict[int, dict[str, Any]] = {}  # by split
         self.failure: Failure | None = None  # of the earliest fit that failed
         self._first_warned: dict[Caught, int] = {}
 
     @property
     def warnings(self) -> list[Caught]:
         return sorted(self._first_warned, key=self._first_warned.__getitem__)
+
+    def choices(self, splits: Array) -> dict[str, list[Any]]:
+        """What the fits of these splits settled by themselves: a list for each kind of choice."""
+        kinds = sorted({kind for chosen in self._choices.values() for kind in chosen})
+        return {kind: [self._choices.get(split, {}).get(kind) for split in splits.tolist()] for kind in kinds}
 
     def warn(self, caught: list[Caught], fit: int) -> None:
         for warning in caught:
@@ -36,6 +44,8 @@ class Outcome:
     def _place(self, split: int, tested: Tested) -> None:
         """Only the kinds of response that every fit gives are kept."""
         plan = self._plan
+        if tested.choices:
+            self._choices[split] = tested.choices
         if not self.responses:
             self.responses = {
                 kind: np.empty((plan.n_cells, *values.shape[1:]), values.dtype)

@@ -57,6 +57,18 @@ def _resolve(target: Target, metric: Any) -> Metric:
     return resolve(metric)
 
 
+def asks_for_classes(metric: Any) -> bool | None:
+    """Whether the metrics are for classifiers; None if they do not tell."""
+    metric = list(metric.values()) if isinstance(metric, dict) else metric
+    for each in metric if isinstance(metric, list | tuple) else [metric]:
+        found = find(_SAME_AS.get(each, each)) if isinstance(each, str) else each
+        if isinstance(found, Metric) and found.needs not in (None, "prediction"):
+            return found.needs != "value"
+        if isinstance(each, str) and found is None and each.endswith(("_error", "_deviance", "_variance")):
+            return False
+    return None
+
+
 def choose_metrics(metric: Any, rows: Rows) -> tuple[Metric, ...]:
     target = rows.target
     metrics = resolve_all(target.usual_metrics[0] if metric is None else metric, partial(_resolve, target))

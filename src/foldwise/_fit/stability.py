@@ -13,8 +13,8 @@ from foldwise._core.rows import Rows
 from foldwise._core.types import Array
 from foldwise._core.view import ModelView
 from foldwise._fit.data import check_data
-from foldwise._fit.estimators import are_classifiers, name_models
 from foldwise._fit.evaluate import evaluate
+from foldwise._fit.naming import are_classifiers, name_models
 from foldwise._fit.scorers import choose_metrics
 from foldwise._results.stability import Stability, StabilityVerdict
 
@@ -136,7 +136,7 @@ def stability(
     named, seed = name_models(model if isinstance(model, Mapping | list | tuple) else [model]), check_seed(random_state)
     if len(named) > 1:
         raise FoldwiseError("stability checks one model at a time. Call it once for each.")
-    rows = check_data(X, y, classify=are_classifiers(named, isinstance(vector(y, "y")[0], str)), groups=groups).rows
+    rows = check_data(X, y, classify=are_classifiers(named, vector(y, "y"), metric), groups=groups).rows
     found, *others = choose_metrics(metric, rows)
     found = found.root_of or found
     if others or found.row_loss is None:

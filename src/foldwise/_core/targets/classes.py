@@ -13,6 +13,16 @@ from foldwise._core.targets.base import Responses, Target, predictions_of
 from foldwise._core.types import Array
 
 _ROUNDING = 0.02  # how far from 1 the rounded probabilities of a row may add up
+_MOST_GUESSED_CLASSES = 20
+
+
+def look_like_classes(y: Array) -> bool:
+    """A guess, for where no estimator or metric tells: text, flags, or a few whole numbers."""
+    if y.dtype.names or y.ndim > 1 or not is_numeric(y):
+        return y.ndim == 1 and not y.dtype.names
+    values = set(y.tolist())
+    are_whole = all(isinstance(value, int | float) and value % 1 == 0 for value in values)
+    return are_whole and 1 < len(values) <= min(_MOST_GUESSED_CLASSES, len(y) / 2)
 
 
 class Classes(Target):

@@ -37,7 +37,7 @@ def probe(work: Work, learner: Learner, matrix: Matrix, fit: int, coefficients: 
     with catching_warnings() as caught:
         try:
             fitted = learner.fit(data, train, int(work.fits.seed[fit]))
-            real = (fitted.decision_function if classify else fitted.predict)(data.features(rows, train, False))
+            real = (fitted.decision_function if classify else fitted.predict)(learner.features(data, rows, train))
         except Exception as error:
             raise Declined("a trial fit failed") from error
     if any(issubclass(category, ConvergenceWarning) for category, _ in caught):

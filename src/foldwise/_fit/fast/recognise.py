@@ -13,7 +13,7 @@ from foldwise._core.targets.numbers import Numbers, Rates
 from foldwise._core.types import Array
 from foldwise._fit.data import Dataset
 from foldwise._fit.fast.table import FAST_LEARNERS, PIPELINE, SCALER, Settings
-from foldwise._fit.learner import Learner
+from foldwise._fit.learner import BaseLearner
 from foldwise._linear.gram import FEW_COLUMNS
 from foldwise._linear.refits.matrix import Declined
 from foldwise._linear.refits.solvers import LinearModel
@@ -28,7 +28,7 @@ def _require_known(estimator: Any, settings: Settings) -> None:
             raise Declined(f"the setting {name} of {type(estimator).__name__} has no fast refit at this value")
 
 
-def recognise(learner: Learner, data: Dataset) -> LinearModel:
+def recognise(learner: BaseLearner, data: Dataset) -> LinearModel:
     estimator = learner.estimator
     *before, final = [step for _, step in estimator.steps] if type(estimator) is Pipeline else [estimator]
     if (known := FAST_LEARNERS.get(type(final))) is None:
@@ -47,8 +47,8 @@ def recognise(learner: Learner, data: Dataset) -> LinearModel:
     return LinearModel(known.solver, known.parameter(final), scaled, bool(final.fit_intercept))
 
 
-def _require_plain_call(learner: Learner, data: Dataset) -> None:
-    if data.params:
+def _require_plain_call(learner: BaseLearner, data: Dataset) -> None:
+    if data.params or learner.params:
         raise Declined("fit parameters were given")
     if learner.scorers:
         raise Declined("a scorer needs the fitted estimator")

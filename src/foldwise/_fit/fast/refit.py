@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._fit.columns import Columns, take_columns
 from foldwise._fit.fast.predict import class_responses, in_units_of_y, linear_predictor, near_ties
 from foldwise._fit.fast.probe import hardest_fits, probe
 from foldwise._fit.fast.recognise import numeric, recognise
 from foldwise._fit.fits import Work
+from foldwise._fit.learner import Learner
 from foldwise._fit.outcome import Outcome
 from foldwise._linear.refits.matrix import Declined, Matrix
 from foldwise._linear.refits.solvers import LinearModel, Refits, refit
@@ -30,26 +32,26 @@ class Route:
 
 def refit_fast(work: Work, outcomes: Sequence[Outcome]) -> list[Route]:
     routes = {}
-    by_intercept: dict[bool, dict[int, LinearModel]] = {}
+    alike: dict[tuple[bool, Columns | None], dict[int, LinearModel]] = {}
     for model, learner in enumerate(work.learners):
         try:
             linear = recognise(learner, work.data)
-            by_intercept.setdefault(linear.intercept, {})[model] = linear
+            alike.setdefault((linear.intercept, learner.columns), {})[model] = linear
         except Declined as reason:
             routes[model] = Route(str(reason))
-    for intercept, models in by_intercept.items():
-        routes |= _refit(work, outcomes, models, intercept)
+    for (intercept, columns), models in alike.items():
+        routes |= _refit(work, outcomes, models, intercept, columns)
     return [routes[model] for model in range(len(outcomes))]
 
 
 def _refit(
-    work: Work, outcomes: Sequence[Outcome], models: dict[int, LinearModel], intercept: bool
+    work: Work, outcomes: Sequence[Outcome], models: dict[int, LinearModel], intercept: bool, columns: Columns | None
 ) -> dict[int, Route]:
     rows, routes = work.data.rows, {}
     assert rows.y is not None
     try:
         with np.errstate(all="ignore"):  # whatever is not finite fails a guard
-            matrix = Matrix(numeric(work.data.X), rows.y, rows.weights, intercept)
+            matrix = Matrix(numeric(take_columns(work.data.X, columns)), rows.y, rows.weights, intercept)
             refits = refit(matrix, work.plan, work.fits.split, models)
     except Declined as reason:
         return dict.fromkeys(models, Route(str(reason)))
@@ -63,6 +65,7 @@ def _refit(
 
 def _accept(work: Work, model: int, matrix: Matrix, solved: Refits, outcome: Outcome) -> Route:
     learner, rows = work.learners[model], work.data.rows
+    assert isinstance(learner, Learner)
     if not solved.sure.any():
         raise Declined("no fold has one well-determined optimum")
     if solved.volumes is not None:

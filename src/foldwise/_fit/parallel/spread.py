@@ -9,6 +9,7 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn import config_context, get_config
 
+from foldwise._fit.boosters import BESIDE_OTHERS
 from foldwise._fit.fits import one_thread
 from foldwise._fit.parallel.backlog import Backlog, Done, Task
 from foldwise._fit.parallel.cluster import feed_cluster
@@ -27,8 +28,12 @@ class _Job:
 
     def __call__(self, task: Task) -> Done:
         """Beside others: on one core, whatever a model's own `n_jobs`, and with the caller's settings."""
-        with one_thread(), parallel_config(backend="sequential"), config_context(**self._config):
-            return self.alone(task)
+        before = BESIDE_OTHERS.set(True)
+        try:
+            with one_thread(), parallel_config(backend="sequential"), config_context(**self._config):
+                return self.alone(task)
+        finally:
+            BESIDE_OTHERS.reset(before)
 
 
 def spread(function: Callable[[int, tuple[int, ...]], Any], backlog: Backlog, n_jobs: int | None) -> None:

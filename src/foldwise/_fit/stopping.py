@@ -1,0 +1,109 @@
+"""Giving a model its stopping set, in the form that its library takes."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from foldwise._core.errors import FoldwiseError
+from foldwise._fit import boosters
+from foldwise._fit.estimators import is_search, last_step
+from foldwise._fit.training import Training
+
+STOPPING_SETS = ("eval_set", "eval_X", "X_val", "validation_data")  # as arguments of fit
+
+
+def _argument(learner: Any) -> str | None:
+    parameters = inspect.signature(learner.fit).parameters
+    return next((name for name in STOPPING_SETS if name in parameters), None)
+
+
+def draws_its_own(estimator: Any) -> bool:
+    """Most of scikit-learn's iterative models take no stopping set, only its share."""
+    learner = last_step(estimator)
+    return not boosters.library_of(learner) and not _argument(learner) and hasattr(learner, "n_iter_no_change")
+
+
+def given_sets(params: Mapping[str, Any]) -> list[str]:
+    return [name for name, value in params.items() if name.rpartition("__")[2] in STOPPING_SETS and value is not None]
+
+
+def check_can_stop(estimator: Any, params: Mapping[str, Any], has_groups_or_time: bool) -> None:
+    learner = last_step(estimator)
+    kind = type(learner).__name__
+    if given := given_sets(params):
+        raise FoldwiseError(f"It has both validation_fraction and {given[0]} in params. Leave {given[0]} out.")
+    if not (boosters.library_of(learner) or _argument(learner) or draws_its_own(learner)):
+        raise FoldwiseError(
+            f"{kind} cannot stop early: its fit takes no stopping set, such as eval_set. Leave validation_fraction "
+            "out. For a booster inside it, put Model around the booster itself."
+        )
+    if has_groups_or_time and draws_its_own(learner):
+        raise FoldwiseError(
+            f"{kind} draws its stopping set at random, blind to groups and time. Leave validation_fraction out and "
+            "set its own, or use a model that takes a stopping set, such as XGBoost or LightGBM."
+        )
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    if is_search(estimator) and estimator.estimator is not learner:
+        raise FoldwiseError(
+            "Each candidate of this search needs a stopping set of its own. Put Model inside the search: "
+            "GridSearchCV(Model(pipeline, validation_fraction=...), {'estimator__STEP__PARAMETER': ...})."
+        )
+
+
+def switch_on(estimator: Any, fraction: float) -> None:
+    """Early stopping, in one of scikit-learn's own models."""
+    learner = last_step(estimator)
+    if hasattr(learner, "n_iter_no_change") and not boosters.library_of(learner):
+        learner.n_iter_no_change = learner.n_iter_no_change or boosters.PATIENCE
+        if hasattr(learner, "early_stopping"):
+            learner.early_stopping = True
+        if draws_its_own(learner):
+            learner.validation_fraction = fraction
+
+
+def for_step(params: Mapping[str, Any], step: str) -> dict[str, Any]:
+    return {name.removeprefix(f"{step}__"): value for name, value in params.items() if name.startswith(f"{step}__")}
+
+
+def past_transformers(estimator: Any, fit: Training, stop: Training) -> tuple[Any, Training, Training]:
+    """Fits a pipeline's earlier steps in place, on `fit` alone. Returns its last step, and both sets for that."""
+    while isinstance(estimator, Pipeline):
+        (name, final), X, y, X_stop = estimator.steps[-1], fit.X, fit.y, stop.X
+        for step_name, step in estimator.steps[:-1]:
+            params = for_step(fit.params, step_name)
+            if hasattr(step, "fit_resample"):  # imbalanced-learn: it changes the rows of the fit alone
+                X, y = step.fit_resample(X, y, **params)
+            elif step not in (None, "passthrough"):
+                # Not fit and then transform: a TargetEncoder cross-fits in fit_transform.
+                in_one = hasattr(step, "fit_transform")
+                X = step.fit_transform(X, y, **params) if in_one else step.fit(X, y, **params).transform(X)
+                X_stop = step.transform(X_stop)
+        plain = {key: value for key, value in fit.params.items() if key.partition("__")[0] not in estimator.named_steps}
+        fit = replace(fit, X=X, y=y, params=plain | for_step(fit.params, name))
+        estimator, stop = final, replace(stop, X=X_stop)
+    return estimator, fit, stop
+
+
+def stopping_arguments(estimator: Any, stop: Training, params: Mapping[str, Any]) -> dict[str, Any]:
+    learner = last_step(estimator)
+    if boosters.library_of(learner):
+        return dict(boosters.stopping_arguments(learner, stop.X, stop.y, stop.weights, params))
+    if _argument(learner) == "X_val":
+        weighted = stop.weights is not None and "sample_weight_val" in inspect.signature(learner.fit).parameters
+        return {"X_val": stop.X, "y_val": stop.y} | ({"sample_weight_val": stop.weights} if weighted else {})
+    return (
+        {"eval_set": [(stop.X, stop.y)]} if _argument(learner) == "eval_set" else {"validation_data": (stop.X, stop.y)}
+    )
+
+
+def rounds_used(learner: Any) -> int | None:
+    """Of a fitted model that stopped early."""
+    if boosters.library_of(learner):
+        return boosters.rounds_of(learner)
+    if getattr(learner, "early_stopping", None) is True and hasattr(learner, "n_iter_"):
+        return int(learner.n_iter_)
+    return getattr(learner, "n_estimators_", None) if getattr(learner, "n_iter_no_change", None) else None
