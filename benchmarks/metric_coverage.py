@@ -2,8 +2,8 @@
 
 Samples are drawn with replacement from a generated population, so the refitted model's metric on the
 whole population is the truth. Model "a" uses all five features and "b" the first three. The learners
-are least squares, linear discriminant analysis and Poisson regression, written
-here so that all 50 fits take one call.
+are least squares, linear discriminant analysis and Poisson regression, written here so that
+all 50 fits take one call.
 """
 
 import argparse
@@ -38,6 +38,8 @@ class Scenario:
     weighted: bool = False
     boldness: float = 1.0  # the factor on the predicted log odds
     claims: bool = False  # costs per unit of exposure, mostly 0
+    outputs: int = 1  # with two classes, labels
+    query_size: int = 1  # above 1, y holds grades of relevance
 
 
 SCENARIOS = {
@@ -53,6 +55,9 @@ SCENARIOS = {
     "overconfident risks": Scenario(RISKS, 0.5, (0.7, 0.3), boldness=2.0),
     "ranked classes": Scenario(("top_k_accuracy@2",), 0.4, (0.45, 0.35, 0.2)),
     "claims": Scenario(("gini", "tweedie_deviance@1.5", TOP_BIN), 0.5, claims=True),
+    "three outputs": Scenario(("r2", "rmse"), 0.5, outputs=3),
+    "three labels": Scenario(("hamming_loss", "f1", "roc_auc"), 0.7, (0.7, 0.3), outputs=3),
+    "queries of five rows": Scenario(("ndcg", "ndcg@2"), 0.5, query_size=5),
 }
 
 
@@ -60,7 +65,17 @@ def population(scenario, rng):
     """Features, the target, and lognormal weights if any."""
     X = rng.normal(size=(POPULATION, FEATURES))
     slopes = np.full(FEATURES, np.sqrt(scenario.signal / FEATURES))
-    if scenario.shares:
+    if scenario.outputs > 1:
+        y = (
+            X @ np.c_[slopes, slopes[::-1], -slopes]
+            + rng.normal(size=(POPULATION, 3))
+            + rng.normal(size=(POPULATION, 1))
+        )
+        y = 1 * (y > np.quantile(y, scenario.shares[0])) if scenario.shares else y
+    elif scenario.query_size > 1:
+        ease = np.repeat(rng.normal(size=POPULATION // scenario.query_size), scenario.query_size)
+        y = np.digitize(X @ slopes + ease / 2 + rng.normal(size=POPULATION), [0, 1, 2])
+    elif scenario.shares:
         y = rng.choice(len(scenario.shares), POPULATION, p=scenario.shares)
         X += np.array([-slopes, slopes, slopes * [1, -1, 1, -1, 1]])[y]
     elif scenario.claims:
@@ -85,6 +100,9 @@ def poisson_means(X, y, fit_weights, X_new):
 def predictions(X, y, scenario, fit_weights, X_new):
     """(fits, new rows[, classes]) from one fit per line of `fit_weights`."""
     classes = len(scenario.shares)
+    if y.ndim == 2:
+        each = np.stack([predictions(X, column, scenario, fit_weights, X_new) for column in y.T], axis=-1)
+        return each[:, :, 1] if classes else each
     if scenario.claims:
         return poisson_means(X, y, fit_weights, X_new)
     if not classes:
@@ -106,10 +124,13 @@ def predictions(X, y, scenario, fit_weights, X_new):
 def one_sample(scenario, data, n, repeats, rng):
     """The run of a fresh sample, and a run of its refits on the whole population."""
     X, y, weights = data
-    rows, classes = rng.integers(POPULATION, size=n), len(scenario.shares)
-    fold = np.empty((repeats, n), int)
+    size, units = scenario.query_size, n // scenario.query_size
+    rows = (size * rng.integers(POPULATION // size, size=units)[:, None] + np.arange(size)).ravel()
+    strata = y[rows] if scenario.shares and y.ndim == 1 else np.zeros(units)
+    fold = np.empty((repeats, units), int)
     for draw in fold:
-        draw[np.lexsort((rng.random(n), y[rows] * bool(classes)))] = np.arange(n) % FOLDS
+        draw[np.lexsort((rng.random(units), strata))] = np.arange(units) % FOLDS
+    fold = fold.repeat(size, axis=1)
     row_weights = np.ones(n) if weights is None else weights[rows]
     training = (fold[:, None] != np.arange(FOLDS)[:, None]).reshape(-1, n) * row_weights
     held_out, refitted = {}, {}
@@ -119,10 +140,12 @@ def one_sample(scenario, data, n, repeats, rng):
         refitted[model] = predictions(X[rows, :used], y[rows], scenario, row_weights[None], X[:, :used])[0]
     tiled, metrics = np.tile(rows, repeats), scenario.metrics
     lines = {"fold": fold.ravel(), "repeat": np.repeat(np.arange(repeats), n)}
+    queries = None if size == 1 else np.arange(POPULATION) // size
+    lines["groups"] = None if size == 1 else np.tile(queries[:n], repeats)
     run = fw.from_predictions(
         y[tiled], held_out, sample_weight=None if weights is None else weights[tiled], metric=metrics, **lines
     )
-    return run, fw.from_predictions(y, refitted, sample_weight=weights, metric=metrics)
+    return run, fw.from_predictions(y, refitted, groups=queries, sample_weight=weights, metric=metrics)
 
 
 def measure(name, n, samples, repeats=REPEATS, seed=0):
