@@ -81,6 +81,18 @@ def test_a_metric_that_the_evidence_cannot_give_is_refused(predictions, metric, 
         fw.from_predictions(Y, predictions, metric=metric)
 
 
+def test_a_status_may_be_yes_or_no():
+    assert fw.survival([3, 1, 2], ["Yes", "NO", "yes"])["event"].tolist() == [True, False, True]
+
+
+def test_follow_up_that_was_cut_off_at_the_horizon_gets_a_remedy_that_works():
+    y = fw.survival(np.minimum(Y["time"], 5), Y["event"] & (Y["time"] < 5))
+    with refused("just before, such as 4.995"):
+        fw.from_predictions(y, RISK, metric="brier@5")
+    cut, whole = (fw.interval(fw.from_predictions(each, RISK, metric="brier@4.995")) for each in (y, Y))
+    assert cut.estimate == close(whole.estimate)
+
+
 def test_probabilities_keep_their_horizon_when_runs_are_combined():
     early, late = (
         fw.from_predictions(Y, {f"by {h}": risk_by(h, HAZARD)}, metric=[f"brier@{h}", "concordance"]) for h in (2, 5)
@@ -120,5 +132,13 @@ def test_few_events_and_few_at_risk_are_flagged():
 
 def test_a_fold_without_events_is_named():
     fold = np.where(Y["event"], np.arange(400) % 4, np.arange(400) % 5)
-    with refused(r"undefined in 1 of 5 folds \(fold 4\)"):
+    with refused(r"undefined in 1 of 5 folds \(fold 4\): such a fold has no event"):
         fw.interval(fw.from_predictions(Y, RISK, fold=fold))
+
+
+def test_censoring_that_follows_the_risk_is_flagged_where_it_is_weighted_away():
+    lost = np.random.default_rng(0).exponential(1 / HAZARD)
+    y = fw.survival(np.minimum(Y["time"], lost), Y["event"] & (Y["time"] < lost))
+    run = fw.from_predictions(y, np.log(HAZARD), fold=FOLD)
+    assert "uneven-censoring" in codes(fw.interval(run, metric="roc_auc@3"))
+    assert not codes(fw.interval(run))

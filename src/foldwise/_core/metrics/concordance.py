@@ -36,7 +36,7 @@ def harrell(sample: Sample) -> Influence:
 def uno(horizon: float, sample: Sample) -> Influence:
     """Events up to the horizon, each pair weighted by the inverse of its chance to be seen, which is taken as known.
 
-    A row with a competing event will never have the event, so it also pairs with later ones (Wolbers et al. 2014).
+    A row with a competing event will never have the event, so it also pairs with later ones.
     """
     follow_up = FollowUp(sample)
     step, competes = follow_up.step, follow_up.event > 1
@@ -46,6 +46,13 @@ def uno(horizon: float, sample: Sample) -> Influence:
     if competes.any():
         kinds.append((2 * (step.max() - step) + competes, cases, competes * inverse))
     return _concordant_share(sample, *kinds)
+
+
+def of_censoring(horizon: float, sample: Sample) -> Influence:
+    """How well the risks foretell censoring before the horizon: one half, if the weights are to hold."""
+    is_lost = (sample.y["event"] == 0) & (sample.y["time"] <= horizon)
+    step = np.unique(sample.y["time"], return_inverse=True)[1]
+    return _concordant_share(sample, (step, is_lost, np.ones(len(step))))
 
 
 def trials(horizon: float | None, sample: Sample, value: float) -> float:

@@ -16,6 +16,7 @@ from foldwise._inference.checks.design import FEW_EVENTS
 _FEW_AT_RISK = 15
 _FEW_UNCENSORED = 0.05
 _REVERSED = 0.42  # pooling the folds of a useless model gives a little under one half
+_FORETOLD = 0.08  # how far from one half the concordance of the risks with censoring may lie
 _FAR_OFF = 2.0  # observed over expected, or its inverse
 _ERRORS = 3  # standard errors by which either must be off
 _GLANCE = 3000  # rows that settle the direction of the risks
@@ -28,6 +29,13 @@ def _trainings(view: View) -> list[ModelView]:
 def _first_repeat(part: ModelView) -> Sample:
     assert part.sample is not None
     return part.sample.take(slice(part.plan.n_cells // part.plan.n_repeats))
+
+
+def _glance(part: ModelView, ending: int) -> Sample:
+    """Rows with weight, thinned out as far as the number with this ending allows."""
+    sample = _first_repeat(part)
+    sample = sample.take(sample.shares > 0)
+    return sample.take(slice(None, None, max(1, np.count_nonzero(sample.y["event"] == ending) // _GLANCE)))
 
 
 def _followed(view: View) -> Sample:
@@ -72,10 +80,7 @@ def _few_at_risk(view: View) -> str | None:
 
 def _reversed_risks(view: View) -> str | None:
     for part in _trainings(view):
-        sample = _first_repeat(part)
-        sample = sample.take(slice(None, None, max(1, np.count_nonzero(sample.y["event"] == 1) // _GLANCE)))
-        if sample.weights is not None and not sample.weights.any():
-            continue
+        sample = _glance(part, 1)
         value, influence = concordance.harrell(sample)
         if value < min(_REVERSED, 0.5 - _ERRORS * _standard_error(sample, influence)):
             return (
@@ -86,12 +91,31 @@ def _reversed_risks(view: View) -> str | None:
     return None
 
 
+def _uneven_censoring(view: View) -> str | None:
+    assert view.metric.horizon is not None
+    for part in _trainings(view):
+        sample = _glance(part, 0)
+        if np.count_nonzero((sample.y["event"] == 0) & (sample.y["time"] <= view.metric.horizon)) < FEW_EVENTS:
+            continue
+        value, influence = concordance.of_censoring(view.metric.horizon, sample)
+        if abs(value - 0.5) > max(_FORETOLD, (_ERRORS + 1) * _standard_error(sample, influence)):
+            return (
+                f"Rows to which {part.model} gives {'higher' if value > 0.5 else 'lower'} risks are censored sooner. "
+                "The censoring weights take all rows alike, so results at a horizon may be biased. Give subgroups "
+                "with alike follow-up, such as centres or years of entry, or choose an earlier horizon."
+            )
+    return None
+
+
+def _without_horizon(view: View) -> list[ModelView]:
+    stated = probability_by(view.metric.horizon or 0)
+    return [part for part in _trainings(view) if stated not in part.evidence.responses]
+
+
 def _assumed_horizon(view: View) -> str | None:
     until = view.metric.horizon
     assert until is not None
-    for part in _trainings(view):
-        if probability_by(until) in part.evidence.responses:
-            continue
+    for part in _without_horizon(view):
         sample = _first_repeat(part)
         ratio, influence = horizon.observed_expected(until, sample)
         if abs(ratio - 1) > _ERRORS * _standard_error(sample, influence) and not 1 / _FAR_OFF < ratio < _FAR_OFF:
@@ -118,9 +142,15 @@ CENSORING_CHECKS: tuple[Check[View], ...] = (
     ),
     Check("reversed-risks", "Higher predictions go with earlier events", _has_risks, _reversed_risks),
     Check(
+        "uneven-censoring",
+        "Censoring does not follow the predicted risk",
+        lambda view: _has_risks(view) and view.metric.horizon is not None,
+        _uneven_censoring,
+    ),
+    Check(
         "assumed-horizon",
         "The probabilities suit the horizon",
-        lambda view: _has_risks(view) and view.metric.response == "probability",
+        lambda view: _has_risks(view) and view.metric.response == "probability" and bool(_without_horizon(view)),
         _assumed_horizon,
     ),
 )
