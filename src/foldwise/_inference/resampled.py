@@ -29,6 +29,10 @@ class Resampled:
         return self.apparent - float(self.optimisms.mean())
 
     @property
+    def gap(self) -> float:
+        return self.out_of_bag - self.apparent
+
+    @property
     def point_632(self) -> float:
         return 0.368 * self.apparent + 0.632 * self.out_of_bag
 
@@ -84,7 +88,9 @@ def _resampled(view: ModelView) -> Resampled:
         out_of_bag = _from_mean(metric, weighted_mean(when_left_out(again.losses), weights))
     else:
         scores = ModelView(run.main, metric, view.model).scores
-        out_of_bag = float(scores[np.isfinite(scores)].mean()) if np.isfinite(scores).any() else math.nan
+        if not np.isfinite(scores).any():
+            raise FoldwiseError(f"{metric.name} of {view.model!r} is undefined on the rows left out. Give more rows.")
+        out_of_bag = float(scores[np.isfinite(scores)].mean())
     return Resampled(float(whole.scores[0]), optimisms, out_of_bag, when_left_out(again.values))
 
 

@@ -41,6 +41,9 @@ MOST_DF = 15  # more repeats reshuffle the same rows, so they never make the var
 TIME_BLOCKS = 10  # long enough to be nearly independent, and enough of them for a variance
 BLOCK_INFLATION = 1.5  # for the dependence that is left between them
 
+# The bootstrap's corrections are biased, by about this share of the gap between apparent and out-of-bag scores.
+BOOTSTRAP_BIAS = 0.2
+
 # These only decide when a diagnostic is raised.
 STEEP_GAIN = 0.15  # steep-learning-curve: the refit's gain, as a share of the error
 PERSISTS = 0.25  # from losses alone it also needs this correlation of a row's losses between repeats,
@@ -48,4 +51,5 @@ CORRELATED = 1.5  # and this variance over that of independent rows: noise betwe
 CLOSE = 0.3  # low-power: a difference's spread over that of its models,
 DEPENDENT = 1.6  # and its variance over that of independent rows
 FEWEST_PER_BLOCK = 3  # long-memory: the independent values that a stretch of time should be worth
-MEMORISES = 1.0  # memorises: the standard errors between Harrell's estimate and that of the plain .632 rule
+MEMORISES = 1.0  # memorises: the standard errors between Harrell's estimate and that of the plain .632 rule,
+MEMORISES_GAP = 3.0  # and between the apparent and the out-of-bag score

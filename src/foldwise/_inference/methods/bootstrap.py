@@ -15,7 +15,7 @@ from foldwise._inference.allowances import allow_for_imbalance, allow_for_skew, 
 from foldwise._inference.method import Limits, Method
 from foldwise._inference.resampled import no_information, resampled
 from foldwise._inference.shapes import is_positive_loss, shaped
-from foldwise._inference.tuning import MEMORISES
+from foldwise._inference.tuning import BOOTSTRAP_BIAS, MEMORISES, MEMORISES_GAP
 
 
 class _RowValues(View):
@@ -47,11 +47,12 @@ def _left_out_rows(view: View, centre: float) -> View:
 def _memorises(view: ModelView, consequence: str) -> Diagnostic | None:
     """For a learner that is smooth in its rows, Harrell's estimate and the plain .632 rule agree to first order."""
     scores, units = resampled(view), _left_out_rows(view, resampled(view).corrected).units
-    if not abs(scores.point_632 - scores.corrected) > MEMORISES * math.sqrt(units.spread / units.count) > 0:
+    se = math.sqrt(units.spread / units.count)
+    if abs(scores.point_632 - scores.corrected) <= MEMORISES * se or abs(scores.gap) <= MEMORISES_GAP * se:
         return None
     message = (
-        f"{view.model} memorises its training rows: its {view.metric.name} is {scores.apparent:.3g} on them and "
-        f"{scores.out_of_bag:.3g} on rows left out. {consequence} Use cross-validation (the default cv)."
+        f"{view.model} memorises: it does far better on its training rows than on rows left out. {consequence} "
+        "Use cross-validation (the default cv)."
     )
     return Diagnostic("memorises", message)
 
@@ -61,9 +62,10 @@ def _limits(view: View, level: float, by_model: Sequence[dict[str, float]], cons
     first, *other = by_model
     details = {name: value - sum(each[name] for each in other) for name, value in first.items()}
     rows = _left_out_rows(view, estimate := details.pop("estimate"))
-    optimisms = resampled(view.parts[0]).optimisms - sum(resampled(part).optimisms for part in view.parts[1:])
+    own, *rival = map(resampled, view.parts)
+    optimisms, gap = own.optimisms - sum(each.optimisms for each in rival), own.gap - sum(each.gap for each in rival)
     units, by_resample, draws = rows.units, float(optimisms.var(ddof=1)), len(optimisms)
-    variance = max(units.spread / units.count, by_resample) + by_resample / draws
+    variance = max(units.spread / units.count, by_resample) + by_resample / draws + (BOOTSTRAP_BIAS * gap) ** 2
     limits = allow_for_imbalance(rows, shaped(rows, units, variance, level), variance, level)
     limits = allow_for_skew(rows, allow_for_tail(rows, limits, level)) if limits.se else limits
     doubts = [doubt for part in view.parts if (doubt := _memorises(part, consequence))]
@@ -82,9 +84,9 @@ def _optimism(view: View, level: float) -> Limits:
 def _by_632_plus(view: ModelView) -> dict[str, float]:
     scores, metric = resampled(view), view.metric
     chance = no_information(view)
-    if not math.isfinite(chance + scores.out_of_bag):
-        raise FoldwiseError(f"{metric.name} of {view.model!r} is undefined on the rows left out. Use 'optimism'.")
-    gap, room = scores.out_of_bag - scores.apparent, chance - scores.apparent
+    if not math.isfinite(chance):
+        raise FoldwiseError(f"{metric.name} is undefined for predictions without information. Use method 'optimism'.")
+    gap, room = scores.gap, chance - scores.apparent
     worse = np.sign(room) if metric.higher_is_better is None else -1 if metric.higher_is_better else 1
     overfit = min(1.0, gap / room) if worse * gap > 0 and worse * room > 0 else 0.0
     return {

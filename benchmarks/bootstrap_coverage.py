@@ -1,0 +1,38 @@
+"""The bootstrap's corrections beside the default, on the lab's standard scenarios. Prints docs/bootstrap.md's table.
+
+Usage: python benchmarks/bootstrap_coverage.py [SAMPLES]
+"""
+
+import sys
+from statistics import geometric_mean
+
+import foldwise as fw
+
+MEMORISING = 0.5  # the share of samples with that diagnostic, from which a scenario counts as one of memorising
+
+
+def line(name, rows):
+    worst, widths = min(rows, key=lambda row: row.refit), [row.width for row in rows if row.width]
+    enough, mean = sum(row.refit >= 0.93 for row in rows), sum(row.refit for row in rows) / len(rows)
+    cells = [f"`{rows[0].method}`", f"{enough} of {len(rows)}", f"{100 * mean:.1f}"]
+    cells += [f"{100 * worst.refit:.1f} ({worst.scenario})", f"{geometric_mean(widths):.2f}"]
+    return f"| {name} | {' | '.join(cells)} |"
+
+
+def main(samples):
+    options = {"replicates": samples, "random_state": 2026}
+    print("| scenarios | method | 93% or more | mean | worst | width |\n| --- | --- | --- | --- | --- | --- |")
+    for name, sets in {"design": ["design"], "confirmation": ["confirmation", "late"]}.items():
+        rows = fw.simulate(sets, **options).rows
+        rows += fw.simulate(sets, methods=["632_plus", "optimism"], cv=fw.designs.bootstrap(100), **options).rows
+        memorising = {row.scenario for row in rows if row.fired.get("memorises", 0) >= MEMORISING}
+        for kind, wanted in {"smooth": False, "memorising": True}.items():
+            for method in ("auto", "632_plus", "optimism"):
+                chosen = [row for row in rows if row.method == method and (row.scenario in memorising) == wanted]
+                print(line(f"{name}, {kind}", chosen), flush=True)
+        fired = {row.scenario: row.fired.get("memorises", 0) for row in rows if row.method == "optimism"}
+        print("memorises:", {scenario: share for scenario, share in fired.items() if share}, file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
