@@ -21,6 +21,7 @@ from foldwise._inference.methods.covariance import COVARIANCE
 from foldwise._inference.methods.fold_t import CORRECTED_T
 
 ROUNDING = 1e-12
+_UNEVEN = 1.25  # the largest fold over the smallest
 _LARGEST = 1e100  # a fit that reaches this has diverged, and would drown the others' digits
 
 
@@ -47,9 +48,19 @@ class Candidates:
         return any(view.published is not None for view in self.views)
 
     @cached_property
+    def are_pooled(self) -> bool:
+        """Whether fold scores are weighted by their rows: on very uneven folds, their plain mean favours the small."""
+        sizes = self.views[0].plan.test_sizes
+        if self.has_rows or sizes is None or sizes.max() <= _UNEVEN * sizes.min() + 1:
+            return False
+        return all(np.isfinite(view.pooled) for view in self.views)
+
+    @cached_property
     def estimates(self) -> Array:
         if self.corrected is not None:
             return np.array(self.corrected)
+        if self.are_pooled:
+            return np.array([view.pooled for view in self.views])
         return np.array([view.mean if self.has_rows else view.score_moments[0] for view in self.views])
 
     @cached_property

@@ -96,7 +96,7 @@ def _defeats_by_corrected_t(checked: CheckedRun, candidates: Candidates, order: 
         sd = np.sqrt(squared_distances(squares[:a] + squares[a], centred[:a] @ centred[a]) / df)
         constant = np.flatnonzero(sd <= np.maximum(rounding[:a], rounding[a]))
         sd[constant] = np.inf
-        statistics = np.abs(means[:a] - means[a]) / (factor * sd)
+        statistics = (candidates.sign * (means[a] - means[:a])).clip(0) / (factor * sd)  # the order may be by pooled
         for b in constant:
             statistics[b] = -special.stdtrit(df, _p_value(checked, candidates, order[a], order[b], {}) / 2)
         yield statistics

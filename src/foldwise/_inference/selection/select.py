@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._core.view import ModelView
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.inputs import check_seed
 from foldwise._core.run import Run
@@ -53,6 +54,14 @@ def _winners_interval(
     moved: dict[str, Any] = {name: _worsened(candidates, getattr(plain, name), luck) for name in ("estimate", side)}
     caveat = f"{plain._caveat}; its estimate and worse limit are moved by the winner's luck"
     return replace(plain, **moved, heuristic=True, _caveat=caveat)
+
+
+def _around_pooled(interval: Interval, best: ModelView) -> Interval:
+    """The fold mean's interval, stretched until it reaches as far around the pooled score."""
+    shift, (least, most) = best.pooled - interval.estimate, best.metric.bounds
+    low, high = max(interval.low + min(shift, 0), least), min(interval.high + max(shift, 0), most)
+    caveat = f"{interval._caveat}; the folds are uneven, so it is stretched around the score over all rows"
+    return replace(interval, estimate=best.pooled, low=low, high=high, heuristic=True, _caveat=caveat)
 
 
 def _what_is_lost(candidates: Candidates) -> list[Diagnostic]:
@@ -148,6 +157,7 @@ def select(
     luck = winners_luck(candidates, for_luck)
     try:
         interval = _winners_interval(checked, candidates, method, options, luck, miss_each)
+        interval = _around_pooled(interval, candidates.views[candidates.winner]) if candidates.are_pooled else interval
         doubts = interval.diagnostics
     except NoSpreadError as error:
         interval, doubts = None, (Diagnostic("zero-variance", str(error)),)
