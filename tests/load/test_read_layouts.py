@@ -99,7 +99,25 @@ def wide(case):
     return case.scores.pivot(index=["repeat", "fold"], columns="model", values="mse").reset_index(), {"metric": "mse"}
 
 
+def optuna(case):
+    trials = numbered(case.scores).pivot(index="model", columns="split", values="mse").add_prefix("user_attrs_fold")
+    trials = trials.assign(value=trials.mean(axis=1), number=range(len(trials)), state="COMPLETE")
+    return trials.reset_index(names="params_kind"), {"metric": "mse", "repeats": case.repeats, "model": "params_kind"}
+
+
+def mlflow(case):
+    runs = case.scores.rename(columns=lambda name: f"metrics.{name}" if name == "mse" else f"params.{name}")
+    return runs.assign(run_id=[f"e{at}" for at in range(len(runs))], status="FINISHED"), {}
+
+
+def boosting(case):
+    last, options = summary(case)
+    last.columns = ["model", "test-mse-mean", "test-mse-std"]
+    return pd.concat([last.assign(**{"test-mse-mean": 9.5}, round=0), last.assign(round=1)]), options
+
+
 WRITERS = {
+    **{writer.__name__: writer for writer in (optuna, mlflow, boosting)},
     **{writer.__name__: writer for writer in (search, cross_validate, tidymodels, caret, mlr3, pycaret, h2o)},
     **{writer.__name__: writer for writer in (fold_columns, summary, wide)},
     "long": lambda case: (case.scores, {}),
@@ -109,7 +127,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "statsforecast"])  # which has no K folds
 def test_every_layout_reads_back_what_was_written(layout, seed):
     case = random_case(seed, one_model=layout in ("pycaret", "h2o"))
     table, options = WRITERS[layout](case)
@@ -122,7 +140,7 @@ def test_every_layout_reads_back_what_was_written(layout, seed):
     assert set(run.models) == set(case.scores.model)
     for model, scores in case.scores.sort_values(["repeat", "fold"]).groupby("model"):
         assert (result[model].mean, result[model].fold_sd) == close((scores.mse.mean(), scores.mse.std()))
-        assert layout == "summary" or list(result[model].fold_scores) == close(scores.mse.tolist())
+        assert layout in ("summary", "boosting") or list(result[model].fold_scores) == close(scores.mse.tolist())
 
 
 OF_CLASSES = ["accuracy", "roc_auc", "brier"]

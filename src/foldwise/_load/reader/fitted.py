@@ -1,4 +1,4 @@
-"""Fitted scikit-learn objects, known by their attributes, so that scikit-learn need not be imported."""
+"""Fitted scikit-learn objects and Optuna studies, known by their attributes, so that neither need be imported."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import candidate_names
 from foldwise._load.reader.builder.file_metric import UNNAMED
-from foldwise._load.reader.layouts import propose
+from foldwise._load.reader.layouts import optuna, propose
 from foldwise._load.reader.options import Options
 from foldwise._load.reader.proposal import Proposal
 from foldwise._load.reader.sources.objects import table_of_object
@@ -46,9 +46,10 @@ def _scorer_name(search: Any) -> str | None:
 
 def _search(search: Any, name: str, options: Options) -> Proposal:
     results = dict(search.cv_results_)
-    results["params"] = [
-        repr({key: " ".join(str(v).split()) for key, v in entry.items()}) for entry in results["params"]
-    ]
+    if "params" in results:  # RFECV has none
+        results["params"] = [
+            repr({name: " ".join(str(v).split()) for name, v in entry.items()}) for entry in results["params"]
+        ]
     proposal = Proposal(table_of_object(results, name, options), replace(options, layout="search"))
     propose(proposal)
     proposal.options = options
@@ -81,13 +82,36 @@ def _path(model: Any, name: str, options: Options) -> Proposal:
     return proposal
 
 
+def _study(study: Any, name: str, options: Options) -> Proposal:
+    """In the columns of `trials_dataframe`, which itself needs pandas."""
+    trials = study.get_trials(deepcopy=False)
+    objectives = [f"values_{label}" for label in study.metric_names or range(len(study.directions))]
+    columns = {"number": [trial.number for trial in trials], "state": [trial.state.name for trial in trials]}
+    columns |= {label: [it.values and it.values[at] for it in trials] for at, label in enumerate(objectives)}
+    for kind in ("params", "user_attrs", "intermediate_values"):
+        entries = [getattr(trial, kind) for trial in trials]
+        for label in dict.fromkeys(label for entry in entries for label in entry):
+            columns[f"{kind}_{label}"] = [entry.get(label) for entry in entries]
+    proposal = Proposal(table_of_object(columns, name, options), replace(options, layout="optuna"))
+    propose(proposal)
+    proposal.options = options
+    optuna.take_direction(proposal, [direction.name == "MAXIMIZE" for direction in study.directions])
+    return proposal
+
+
+def is_fitted(source: object) -> bool:
+    return (hasattr(source, "fit") or hasattr(source, "get_trials")) and not hasattr(source, "columns")
+
+
 def read_fitted(estimator: Any, options: Options) -> Proposal:
     name = f"the {type(estimator).__name__}"
+    if hasattr(estimator, "get_trials"):
+        return _study(estimator, name, options)
     if hasattr(estimator, "mse_path_"):
         return _path(estimator, name, options)
     if isinstance(getattr(estimator, "cv_results_", None), dict):
         return _search(estimator, name, options)
     raise FoldwiseError(
-        f"There are no fold scores in {name}. Give a fitted search, ElasticNetCV or LassoCV; "
+        f"There are no fold scores in {name}. Give a fitted search, RFECV, ElasticNetCV or LassoCV; "
         "to cross-validate a model, use evaluate."
     )

@@ -1,5 +1,6 @@
 """Which lines are read, and habits that hide a table's plain shape: merged cells, lists in cells, untested rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,11 +40,11 @@ def _lists_in(cells: pl.Series) -> pl.Series | None:
     return cells if lengths.n_unique() == 1 and lengths[0] > 2 else None
 
 
-def _unpack_lists(proposal: Proposal) -> None:
+def unpack_lists(proposal: Proposal, columns: Sequence[str] = ()) -> None:
     """A line per fold. What a line measured once, such as its mean, is then neither a score nor a model's name."""
     table = proposal.table
     named = [name for name in proposal.free if metric_in(name) or {"score", "scores"} & set(words(name))]
-    columns = proposal.chosen or [name for name in named if not is_bookkeeping(table, name)]
+    columns = columns or proposal.chosen or [name for name in named if not is_bookkeeping(table, name)]
     lists = [cells for name in columns if (cells := _lists_in(table[name])) is not None]
     if len(lengths := {len(cells[0]) for cells in lists}) != 1:
         return
@@ -126,7 +127,7 @@ def _keep_one_data_set(proposal: Proposal) -> None:
     if wanted is not None:
         keep_equal(proposal, column, wanted)
     _set_aside(proposal, column, "dataset", "name")
-    if wanted is None and table[column].n_unique() > 1:
+    if wanted is None and table[column].drop_nulls().n_unique() > 1:
         raise FoldwiseError(
             f"{table.name} holds several data sets in column {column!r} ({listing(table.distinct(column), 5)}), "
             "and they are never pooled. Choose one with dataset=, or pass drop= if the column is something else."
@@ -150,4 +151,4 @@ def prepare(proposal: Proposal) -> None:
     if fold := column_for(proposal, "fold"):
         _keep_tested(proposal, fold)
     else:
-        _unpack_lists(proposal)
+        unpack_lists(proposal)

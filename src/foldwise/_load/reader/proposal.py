@@ -65,6 +65,7 @@ class Proposal:
     zero_on_failure: bool = False  # the tool may write 0 for a fit that failed
     meanings: dict[str, str | None] = field(default_factory=dict)  # a metric's true name; None: unlike its namesake
     main_metric: str | None = None
+    directions: dict[str, bool] = field(default_factory=dict)  # whether higher is better, where only the tool says
     classes: Sequence[str] = ()  # in order, where columns are per class
     positive: str | None = None
     simplicity: Sequence[str] = ()  # the models, simplest first, where that is known

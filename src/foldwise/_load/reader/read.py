@@ -15,7 +15,7 @@ from foldwise._core.words import counted
 from foldwise._load.combine import combine
 from foldwise._load.reader.builder import run_of
 from foldwise._load.reader.builder.row_runs import with_main_metric
-from foldwise._load.reader.fitted import read_fitted
+from foldwise._load.reader.fitted import is_fitted, read_fitted
 from foldwise._load.reader.layouts import LAYOUTS, propose
 from foldwise._load.reader.options import NAMES, Options
 from foldwise._load.reader.proposal import Choice, Proposal
@@ -139,7 +139,7 @@ def read(
 
 
 def _is_whole_source(entry: object) -> bool:
-    return is_file(entry) or isinstance(entry, Run) or hasattr(entry, "columns") or hasattr(entry, "fit")
+    return is_file(entry) or isinstance(entry, Run) or hasattr(entry, "columns") or is_fitted(entry)
 
 
 def _file_names(paths: Sequence[Any]) -> list[str]:
@@ -163,7 +163,7 @@ def _sources(source: Any) -> list[tuple[str | None, Any]]:
 
 def _opened(source: Any, label: str | None, options: Options) -> Any:
     """A table, a saved run or a fitted object."""
-    if isinstance(source, Run) or (hasattr(source, "fit") and not hasattr(source, "columns")):
+    if isinstance(source, Run) or is_fitted(source):
         return source
     name = repr(label) if label else f"the {type(source).__name__}"
     return open_file(source, options) if is_file(source) else table_of_object(source, name, options)

@@ -14,6 +14,7 @@ from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.types import Array
 
 _MISSING = ("na", "n/a", "nan", "null", "none", "<na>", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".")
+LOGGED_AS = re.compile(r"(?i)^(params|metrics|tags)\.")  # MLflow's prefixes, which are no part of a name
 _MOST_NUMBERED_CLASSES = 10
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
 
@@ -73,7 +74,7 @@ class SourceTable:
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        return {column: "" if column in self.unnamed else key(column) for column in self.columns}
+        return {column: "" if column in self.unnamed else key(LOGGED_AS.sub("", column)) for column in self.columns}
 
     @property
     def height(self) -> int:

@@ -137,6 +137,8 @@ def state_metrics(values: Mapping[str, Mapping[str, Array]], proposal: Proposal)
         meant = meanings.get(name) or (meaning if name == main else name)
         taken = [entry.metric.name for entry in stated.values()]
         own = options if name in directed else replace(options, higher_is_better=None)
+        if own.higher_is_better is None and metric_in(meant) is None:
+            own = replace(own, higher_is_better=proposal.directions.get(name))
         try:
             own_name = meanings.get(name, name) is None or built_in_name(meant) in taken
             metric, factor, notes = _stated(meant, values[name], own, own_name, is_utility)

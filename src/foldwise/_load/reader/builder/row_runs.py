@@ -60,7 +60,8 @@ def _with_splits(facts: dict[str, Any], scheme: str, options: Options) -> dict[s
 
 
 def _of_predictions(found: Lines, parts: Mapping[str, Part], facts: dict[str, Any], options: Options) -> Run:
-    metrics = () if options.metric is None else resolve_all(built_in_name(options.metric))
+    main = options.metric or found.proposal.main_metric
+    metrics = () if main is None else resolve_all(built_in_name(main))
     truth = survival(facts["target"], facts["event"]) if "event" in facts else facts["target"]
     lines = check_rows(len(truth), **{name: facts.get(name) for name in _FACTS})
     columns = {model: part.values for model, part in parts.items()}
@@ -71,7 +72,7 @@ def _of_predictions(found: Lines, parts: Mapping[str, Part], facts: dict[str, An
         if part.labels is not None and lines.target.classes:
             responses[model]["label"] = lines.target.read_responses({model: part.labels}, truth)[model]["label"]
     run = run_of_responses(lines, Labels(**{name: facts.get(name) for name in _LABELS}), responses, metrics)
-    if metrics or any(kinds.keys() <= {"label", "score"} for kinds in responses.values()):
+    if options.metric or any(kinds.keys() <= {"label", "score"} for kinds in responses.values()):
         return run
     names = ["log_loss"] if len(lines.target.classes) > 2 else _ALSO.get(run.metrics[0].name, ())
     also = [

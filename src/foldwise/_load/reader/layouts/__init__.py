@@ -5,15 +5,19 @@ from dataclasses import dataclass
 
 from foldwise._core.errors import unknown
 from foldwise._load.reader.layouts import (
+    boosting,
     caret,
     fold_columns,
     fold_rows,
     h2o,
     losses,
+    mlflow,
     mlr3,
+    optuna,
     predictions,
     pycaret,
     scikit_learn,
+    statsforecast,
     summaries,
     tidymodels,
 )
@@ -30,6 +34,8 @@ class Layout:
 
 
 LAYOUTS = {
+    "optuna": Layout("Optuna's trials", optuna.recognizes, optuna.propose, True),
+    "mlflow": Layout("MLflow's runs", mlflow.recognizes, mlflow.propose, True),
     "search": Layout("the results of a scikit-learn search", scikit_learn.is_search, scikit_learn.propose_search, True),
     "cross_validate": Layout(
         "the output of scikit-learn's cross_validate",
@@ -42,6 +48,8 @@ LAYOUTS = {
     "mlr3": Layout("an mlr3 table", mlr3.recognizes, mlr3.propose, True),
     "pycaret": Layout("a PyCaret score grid", pycaret.recognizes, pycaret.propose, True),
     "h2o": Layout("an H2O cross-validation summary", h2o.recognizes, h2o.propose, True),
+    "boosting": Layout("the history of xgboost.cv or lightgbm.cv", boosting.recognizes, boosting.propose, True),
+    "statsforecast": Layout("forecasts from cutoffs", statsforecast.recognizes, statsforecast.propose, True),
     "predictions": Layout("out-of-fold predictions", predictions.recognizes, predictions.propose),
     "fold_columns": Layout("scores with a column per fold", fold_columns.recognizes, fold_columns.propose),
     "losses": Layout("out-of-fold losses", losses.recognizes, losses.propose),

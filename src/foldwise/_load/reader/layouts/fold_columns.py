@@ -10,7 +10,7 @@ from foldwise._load.reader.names import column_for, holds_fractions, is_bookkeep
 from foldwise._load.reader.proposal import Proposal
 from foldwise._load.reader.table import SourceTable, words
 
-_FOLD = re.compile(
+FOLD_NAME = re.compile(
     r"(?P<before>.*?)(?<![a-z])(?P<label>((repeat|rep|run|r)[\W_]*\d+[\W_]*)?(fold|split|cv)[\W_]*\d+"
     r"([\W_]*(repeat|rep)[\W_]*\d+)?)(?P<after>.*)",
     re.IGNORECASE,
@@ -21,7 +21,7 @@ _SUMMARY_WORDS = {"mean", "average", "avg", "median", "min", "max", "overall", "
 
 def _fold_names(table: SourceTable) -> dict[str, re.Match[str]]:
     """The columns named like "Fold 1" or "cv_1_valid", or else numbered from 0 or 1."""
-    found = {column: match for column in table.columns if (match := _FOLD.fullmatch(column))}
+    found = {column: match for column in table.columns if (match := FOLD_NAME.fullmatch(column))}
     held_out = {column: match for column, match in found.items() if not is_bookkeeping(table, column)}
     if len({match["label"].lower() for match in held_out.values()}) > 1:
         return held_out

@@ -22,6 +22,7 @@ _SPLIT = re.compile(r"split(\d{1,6})[ _]test[ _](.+)", re.IGNORECASE)
 _MEAN = re.compile(r"mean[ _]test[ _](.+)", re.IGNORECASE)
 _TEST = re.compile(r"test[ _](.+)", re.IGNORECASE)
 _PARAMETER = re.compile(r"param[ _](.+)", re.IGNORECASE)
+_FEATURE_COUNT = re.compile(r"(n_features)")
 
 
 def _matches(table: SourceTable, pattern: re.Pattern[str]) -> dict[str, re.Match[str]]:
@@ -62,6 +63,9 @@ def _name_candidates(proposal: Proposal) -> None:
     table = proposal.table
     check_models(table.name, table.height)
     params, columns = table.find("params"), _matches(table, _PARAMETER)
+    if not (params or columns) and (counts := _matches(table, _FEATURE_COUNT)):  # RFECV
+        columns, sizes = counts, table.numbers(next(iter(counts)))
+        proposal.simplicity = candidate_names({"n_features": int(size)} for size in np.sort(sizes[sizes > 0]))
     parsed: list[Any] = [_settings(text) for text in table.texts(params)] if params else [None]
     if None in parsed:
         texts = {found[1]: table.texts(column) for column, found in columns.items()}

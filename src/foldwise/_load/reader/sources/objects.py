@@ -22,6 +22,7 @@ Columns = list[tuple[str, Any]]  # by name, which is "" for an index
 
 _WRAPPERS = ("results", "cv_results", "folds", "data", "scores", "metrics", "models")
 _FOLD = re.compile(r"(?i)(fold|split)[_ -]?\d+")
+_FOLD_SCORES = re.compile(r"(?i)((per|by|cv|fold|all)[_ -]?)?(scores|values|folds?|raw)")
 _MEAN = re.compile(r"(?i)(.*[_ -])?(mean|avg|average)([_ -].*)?")
 
 
@@ -31,7 +32,8 @@ def _check_depth(depth: int) -> None:
 
 
 def _is_sequence(value: object) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0 or isinstance(value, pl.Series)
+    dimensions = getattr(value, "ndim", 0)  # LightGBM's CVBooster answers every name with a function
+    return isinstance(value, list | tuple | pl.Series) or (isinstance(dimensions, int) and dimensions > 0)
 
 
 def _text(value: object) -> str | None:
@@ -68,7 +70,8 @@ def _leaves(record: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Iterator[t
         if isinstance(value, Mapping) and name != "params":
             yield from _leaves(value, path if str(name).lower() in _WRAPPERS else (*path, str(name)))
         else:
-            yield (*path, str(name)), value
+            is_plain = path and _is_sequence(value) and _FOLD_SCORES.fullmatch(str(name))
+            yield path if is_plain else (*path, str(name)), value
 
 
 def _flattened(record: Mapping[Any, Any]) -> dict[str, Any]:
@@ -113,6 +116,10 @@ def _is_by_model(content: Any) -> bool:
     return are_dicts and any(isinstance(v, Mapping) and k != "params" for part in parts for k, v in part.items())
 
 
+def _holds_models(content: Any) -> bool:
+    return _is_by_model(content) or (isinstance(content, Mapping) and all(map(_is_table, content.values() or [None])))
+
+
 def _models_first(content: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """Results may be by metric or by fold, and only then by model."""
     inner = _keys(content.values())
@@ -134,10 +141,7 @@ def _of_mapping(content: Mapping[Any, Any], depth: int) -> Columns:
     tables = [name for name, value in entries.items() if _is_table(value) and name != "params"]
     if len(tables) == 1 and str(tables[0]).lower().strip("_") in _WRAPPERS:
         return _columns(entries[tables[0]], depth)
-    if (
-        not tables
-        and len(wrapped := [name for name in entries if name in _WRAPPERS and _is_by_model(entries[name])]) == 1
-    ):
+    if not tables and len(wrapped := [it for it in entries if it in _WRAPPERS and _holds_models(entries[it])]) == 1:
         return _columns(entries[wrapped[0]], depth)
     if not tables and _is_by_model(entries):
         return _of_records([{"model": name, **value} for name, value in _models_first(entries).items()])
