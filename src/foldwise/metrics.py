@@ -5,9 +5,11 @@ from typing import Any as _Any
 from typing import Literal as _Literal
 
 from foldwise._core import errors as _errors
+from foldwise._core import history as _history
 from foldwise._core.metrics import base as _base
 from foldwise._core.metrics import censored as _censored
 from foldwise._core.metrics import resolve as _resolve
+from foldwise._core.metrics import scaled as _scaled
 from foldwise._core.metrics import table as _table
 from foldwise._core.metrics.base import Metric
 from foldwise._core.metrics.table import (
@@ -30,6 +32,7 @@ __all__ = [
     "f1",
     "fbeta",
     "loss",
+    "mase",
     "mcc",
     "ndcg",
     "net_benefit",
@@ -39,6 +42,7 @@ __all__ = [
     "recall",
     "recall_at_precision",
     "roc_auc",
+    "rmsse",
     "sensitivity",
     "specificity",
     "top_k_accuracy",
@@ -187,6 +191,32 @@ def mcc(threshold: float | None = None) -> Metric:
         The probability from which a row is called positive. By default the model's own labels are scored.
     """
     return _table.at_threshold("mcc", threshold)
+
+
+def mase(history: _Any, season: int = 1) -> Metric:
+    """The mean over series of their mean absolute error, divided by that of the naive forecast within `history`.
+
+    Parameters
+    ----------
+    history : dict
+        `{series: values}`: each series' values in time order, up to its first forecast. For one series, its values.
+    season : int
+        The naive forecast repeats the value this many steps back.
+    """
+    return _scaled.with_scaling(_scaled.scaled_error("mase", season), history=_history.History.of_values(history))
+
+
+def rmsse(history: _Any, season: int = 1) -> Metric:
+    """The mean over series of their root mean squared error, divided by that of the naive forecast within `history`.
+
+    Parameters
+    ----------
+    history : dict
+        `{series: values}`: each series' values in time order, up to its first forecast. For one series, its values.
+    season : int
+        The naive forecast repeats the value this many steps back.
+    """
+    return _scaled.with_scaling(_scaled.scaled_error("rmsse", season), history=_history.History.of_values(history))
 
 
 def loss(

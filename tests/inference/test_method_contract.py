@@ -20,7 +20,8 @@ X, Y = regression(90)
 MODELS = {"a": LinearRegression(), "b": Ridge(60)}
 RANGE = 100
 # DeLong's is for AUC alone, and seed_t for no run that `evaluate` makes: test_fixed_models.py holds them to this.
-FOR_ANY_LOSS = [name for name in METHODS if name not in ("delong", "seed_t")]
+# test_panel.py does so for the method that needs series.
+FOR_ANY_LOSS = [name for name in METHODS if name not in ("delong", "seed_t", "panel")]
 every_method = pytest.mark.parametrize("method", FOR_ANY_LOSS)
 
 

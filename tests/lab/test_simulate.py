@@ -50,7 +50,7 @@ def test_every_scenario_runs():
 
 
 def test_every_method_gets_a_design_that_suits_it():
-    study = fw.simulate(["tie-lda", "tie-series"], methods=METHODS, replicates=2)
+    study = fw.simulate(["tie-lda", "tie-series", "panel-shock"], methods=METHODS, replicates=2)
     fits = {row.method: row.fits for row in study.rows}
     assert set(fits) == set(METHODS) - {"delong", "seed_t"}  # they are for AUC, and for seeds
     assert (fits["nested"], fits["conservative_z"], fits["thorough"], fits["holdout"]) == (375, 315, 200, 1)

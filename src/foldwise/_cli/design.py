@@ -32,6 +32,7 @@ _FOR_METHOD = {
     "optimism": "bootstrap",
     "632_plus": "bootstrap",
     "blocks": "forward",
+    "panel": "forward",
     "hac": "forward",
     "diebold_mariano": "forward",
 }

@@ -10,6 +10,7 @@ import numpy as np
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.display import Displayed
 from foldwise._core.errors import FoldwiseError, listing, unknown
+from foldwise._core.history import scaled_for
 from foldwise._core.inputs import freeze
 from foldwise._core.metrics.base import Metric
 from foldwise._core.metrics.resolve import resolve, resolve_all
@@ -129,6 +130,8 @@ class Run(Displayed):
             if find(metric) is None:
                 raise unknown("metric", metric, stored | METRICS)
         found = resolve(metric)
+        if found.scaling is not None and (found.scaling.history is not None or found.name not in stored):
+            return self.with_scales(found)
         if found.built_in and found.name in stored and stored[found.name].built_in:
             return stored[found.name]
         return found if self.rows is None else self.rows.adapt(found)
@@ -148,6 +151,11 @@ class Run(Displayed):
         timed = [metric for metric in (*asked, *self.metrics) if metric.horizon is not None]
         return min(timed, key=lambda metric: metric.response != response).horizon if timed else None
 
+    def with_scales(self, metric: Metric) -> Metric:
+        """A scaled error that brings no history takes that of the run's other metrics."""
+        histories = (kept.scaling.history for kept in self.metrics if kept.scaling is not None)
+        return scaled_for(metric, self.rows, self.plan, next(filter(None, histories), None))
+
     @property
     def is_timed(self) -> bool:
         return self.plan.traits.ordered or (self.rows is not None and self.rows.time is not None)
@@ -159,6 +167,12 @@ class Run(Displayed):
     @property
     def has_series(self) -> bool:
         return self.rows is not None and self.rows.series is not None
+
+    @property
+    def is_panel(self) -> bool:
+        """Whether a date can hold several forecasts: of several series, or from several cutoffs."""
+        rows = self.rows
+        return rows is not None and rows.series is not None and (rows.n_series != 1 or rows.horizon is not None)
 
     @property
     def has_seeds(self) -> bool:

@@ -15,6 +15,7 @@ from typing import Any, cast
 import numpy as np
 
 from foldwise._core.errors import FoldwiseError
+from foldwise._core.history import series_of
 from foldwise._core.metrics.base import Metric, Sample, effective_size
 from foldwise._core.metrics.sample import sample_for
 from foldwise._core.plan import Plan
@@ -43,10 +44,15 @@ class Units:
     mean: float
     deviations: Array  # (repeats, units): each unit's share of the distance from `mean`, times their count
     size: float  # how many units of equal weight they are worth
+    most_df: float = math.inf  # where the variance rests on less than their count
 
     @property
     def count(self) -> int:
         return int(self.deviations.shape[1])
+
+    @property
+    def df(self) -> float:
+        return min(self.count - 1, self.most_df)
 
     @cached_property
     def averaged(self) -> Array:
@@ -228,6 +234,8 @@ class ModelView(View):
         truth = rows.target.truth(y, self.run.cell_weights)
         if self.metric.needs == "rank" and rows.groups is not None:
             truth = replace(truth, groups=self.plan.at_cells(rows.groups))
+        if self.metric.scaling is not None:
+            truth = replace(truth, series=self.plan.at_cells(series_of(rows)[1]))
         return sample_for(self.metric, self.evidence.responses, truth)
 
     @cached_property
@@ -410,7 +418,7 @@ def with_metrics_checked(run: Run) -> Run:
     """Refuse a metric that a model's predictions cannot give; store a user's loss, which cannot be saved."""
     run = run.with_metrics_adapted()
     run = replace(run, evidence={model: _stated(run, entry) for model, entry in run.evidence.items()})
-    evidence = {}
+    run, evidence = replace(run, metrics=tuple(map(run.with_scales, run.metrics))), {}
     for model, entry in run.evidence.items():
         losses = dict(entry.losses)
         for metric in run.metrics:

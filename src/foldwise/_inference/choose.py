@@ -13,7 +13,7 @@ from foldwise._inference.method import Method
 from foldwise._inference.methods import METHODS
 
 # Most trustworthy first, by measured coverage. `auto` takes the first that the run supports.
-_BY_TRUST = ("blocks", "thorough", "covariance", "conservative_z", "holdout", "inflated", "repeated_t", "corrected_t")
+_BY_TRUST = ("panel", "blocks", "thorough", "covariance", "conservative_z", "holdout", "inflated", "repeated_t", "corrected_t")
 _FOR_FIXED_MODELS = ("blocks", "test_set", "seed_t")
 _FOR_BOOTSTRAP = ("632_plus", "optimism")
 
@@ -45,7 +45,7 @@ def refusal(method: Method, view: View) -> str | None:
         return reason
     if run.is_timed and method.time == "refuses":
         return "takes rows as independent, but these are in time order. Use method 'blocks' or 'hac'"
-    lacks_time = method.time == "needs" and not run.is_timed
+    lacks_time = not {"needs": run.is_timed, "needs series": run.is_panel}.get(method.time, True)
     lacks_scores = method.evidence == "every score" and view.parts[0].published is not None
     if lacks_time or lacks_scores or not method.suits(run.plan):
         remedy = (

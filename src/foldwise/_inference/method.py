@@ -67,7 +67,7 @@ class Method:
     suits: Callable[[Plan], bool]  # asks the traits of the main draws
     design: str  # in words
     remedy: str  # the arguments of `evaluate` that give such a run
-    time: Literal["needs", "allows", "refuses"] = "refuses"
+    time: Literal["needs", "needs series", "allows", "refuses"] = "refuses"
     groups: bool = True
     paired_only: bool = False
     all_draws: bool = False  # gets inner, half and extra draws too

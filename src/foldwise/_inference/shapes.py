@@ -51,12 +51,12 @@ def proportion(view: View, units: Units, variance: float, level: float) -> Limit
         trials = min(trials, view.parts[0].trials(share))
     elif (weights := view.run.cell_weights) is not None:  # the heaviest rows may all be right by luck
         trials = min(trials, effective_size(weights) / view.plan.n_repeats)
-    low, high = wilson(share, trials, quantile(level, units.count - 1))
+    low, high = wilson(share, trials, quantile(level, units.df))
     if not varies:  # no spread was seen: report the one that the interval implies
         middle = (low + high) / 2
         spread = spread if spread > 1e-14 else middle * (1 - middle)
     se = span * math.sqrt(spread / trials)
-    return Limits(estimate=units.mean, se=se, low=least + span * low, high=least + span * high, df=units.count - 1)
+    return Limits(estimate=units.mean, se=se, low=least + span * low, high=least + span * high, df=units.df)
 
 
 def log_limits(mean: float, se: float, step: float, multiple: float) -> tuple[float, float]:
@@ -65,22 +65,22 @@ def log_limits(mean: float, se: float, step: float, multiple: float) -> tuple[fl
     return mean * math.exp(-multiple * se / mean), (mean + step) * math.exp(min(rise, _LARGEST_LOG_RATIO))
 
 
-def log_scale(mean: float, deviations: Array, variance: float, level: float) -> Limits:
+def log_scale(mean: float, deviations: Array, variance: float, level: float, most_df: float = math.inf) -> Limits:
     """The log limits, with a further unit as bad as the worst seen."""
-    df, se = tail_df(deviations), math.sqrt(variance)
+    df, se = min(most_df, tail_df(deviations)), math.sqrt(variance)
     low, high = log_limits(mean, se, max(0.0, float(deviations.max())) / len(deviations), quantile(level, df))
     return Limits(estimate=mean, se=se, low=low, high=high, df=df)
 
 
 def _unexplained(units: Units, variance: float, level: float) -> Limits:
     """R² or the scaled Brier score through its distance from 1, which is a ratio of two mean squares."""
-    ratio = log_scale(1 - units.mean, -units.averaged, variance, level)
+    ratio = log_scale(1 - units.mean, -units.averaged, variance, level, units.df)
     return replace(ratio, estimate=units.mean, low=1 - ratio.high, high=1 - ratio.low)
 
 
 def _distance(units: Units, variance: float, level: float) -> Limits:
     """Noise adds to a distance in squares, so the lower limit takes that much away."""
-    limits = symmetric(units.mean, variance, level, tail_df(units.averaged))
+    limits = symmetric(units.mean, variance, level, min(units.df, tail_df(units.averaged)))
     return replace(limits, low=math.sqrt(max(0.0, max(0.0, limits.low) ** 2 - tuning.DISTANCE_NOISE * variance)))
 
 
@@ -93,7 +93,7 @@ def _rows_worth(view: View) -> float:
 
 def _bounded(view: View, units: Units, variance: float, level: float) -> Limits:
     """Wilson's idea for any bounded mean: each limit has the variance that rows at that bound would give it."""
-    multiple, rows = quantile(level, units.count - 1), _rows_worth(view)
+    multiple, rows = quantile(level, units.df), _rows_worth(view)
     pull, square = multiple**2 / rows, multiple**2 * variance
 
     def reach(room: float) -> float:
@@ -103,21 +103,21 @@ def _bounded(view: View, units: Units, variance: float, level: float) -> Limits:
     least, most = view.metric.bounds
     low, high = units.mean - reach(units.mean - least), units.mean + reach(most - units.mean)
     se = math.sqrt(variance) if variance > 1e-24 else (high - low) / (2 * multiple)
-    return Limits(estimate=units.mean, se=se, low=low, high=high, df=units.count - 1)
+    return Limits(estimate=units.mean, se=se, low=low, high=high, df=units.df)
 
 
 def _difference(view: View, units: Units, variance: float, level: float) -> Limits:
     # One more disagreement keeps the interval open when the models never disagreed.
     if view.is_zero_one:
         trials = units.count if view.run.cell_weights is None else units.size
-        return symmetric(units.mean, variance + 1 / trials**2, level, units.count - 1)
+        return symmetric(units.mean, variance + 1 / trials**2, level, units.df)
     if view.metric.shape == "bounded":
         variance += (max(map(abs, view.metric.bounds)) / _rows_worth(view)) ** 2
     if view.metric.trials is not None:
         span = view.metric.bounds[1] - view.metric.bounds[0]
         trials = min(part.trials(_as_share(view, part.mean)) for part in view.parts)
         variance += (span / trials) ** 2
-    return symmetric(units.mean, variance, level, tail_df(units.averaged))
+    return symmetric(units.mean, variance, level, min(units.df, tail_df(units.averaged)))
 
 
 def is_positive_loss(view: View) -> bool:
@@ -147,11 +147,11 @@ def shaped(view: View, units: Units, variance: float, level: float) -> Limits:
         return proportion(view, units, variance, level)
     shape = view.metric.shape
     if is_positive_loss(view) or (shape == "ratio" and units.mean > 0):
-        return log_scale(units.mean, units.averaged, variance, level)
+        return log_scale(units.mean, units.averaged, variance, level, units.df)
     if shape == "unexplained" and units.mean < 1:
         return _unexplained(units, variance, level)
     if shape == "distance":
         return _distance(units, variance, level)
     if shape == "bounded":
         return _bounded(view, units, variance, level)
-    return symmetric(units.mean, variance, level, tail_df(units.averaged))
+    return symmetric(units.mean, variance, level, min(units.df, tail_df(units.averaged)))

@@ -9,6 +9,7 @@ from foldwise._core.errors import unknown
 from foldwise._lab.censored import CENSORED
 from foldwise._lab.fixed_models import SEEDS, TEST_SETS
 from foldwise._lab.learners import Discriminant, Learner, Logistic, Majority, NearestNeighbour, Ridge, WideRidge
+from foldwise._lab.panels import PANEL_CONFIRMATION, PANEL_DESIGN, PANEL_LIMITS
 from foldwise._lab.populations import Classification, Population, Regression, even
 from foldwise._lab.trees import Trees
 from foldwise._lab.trial import Model, Scenario, Synthetic
@@ -147,6 +148,9 @@ SETS: dict[str, Sequence[Scenario]] = {
     "dependence": _DEPENDENCE,
     "test-sets": TEST_SETS,
     "seeds": SEEDS,
+    "panel-design": PANEL_DESIGN,
+    "panel-confirmation": PANEL_CONFIRMATION,
+    "panel-limits": PANEL_LIMITS,
     "censored": CENSORED,
 }
 

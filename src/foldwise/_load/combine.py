@@ -86,6 +86,8 @@ def _shared_metrics(joined: Run, runs: tuple[Run, ...]) -> tuple[Metric, ...]:
 def _differs(joined: Run, run: Run, own: Metric, shared: tuple[Metric, ...]) -> bool:
     """Whether the joined run's metric of this name is shown to be another function than the run's own."""
     kept = next((metric for metric in shared if metric.name == own.name), own)
+    if kept.scaling and own.scaling:
+        return not np.allclose(np.asarray(kept.scaling.scales), np.asarray(own.scaling.scales), atol=0)
     if kept is own or (kept.built_in and own.built_in):
         return False
     if kept.scorer and own.scorer:

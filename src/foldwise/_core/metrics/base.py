@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
 from foldwise._core.types import Array
+
+if TYPE_CHECKING:
+    from foldwise._core.history import History
 
 # "prediction" is whatever `predict` returns: values, or labels for classes.
 Response: TypeAlias = Literal["value", "label", "probability", "score", "rank", "prediction"]
@@ -34,12 +37,14 @@ class Sample:
     classes: tuple[Any, ...] = ()
     positive: int | None = None
     class_shares: Array | None = None  # over the whole run, when this sample is one fold of it
+    series: Array | None = None  # for a scaled error: positions in its scales
     groups: Array | None = None  # for a metric of ranks: each row's query
 
     def take(self, rows: Array | slice) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, y=self.y[rows], predicted=self.predicted[rows], weights=weights, groups=groups)
+        series = None if self.series is None else self.series[rows]
+        return replace(self, series=series, y=self.y[rows], predicted=self.predicted[rows], weights=weights, groups=groups)
 
     @property
     def n_classes(self) -> int:
@@ -94,6 +99,16 @@ def undefined(sample: Sample) -> Influence:
     return math.nan, np.zeros(len(sample.y))
 
 
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """What a scaled error divides by. A run fills in the scales of its own series."""
+
+    power: int
+    season: int
+    history: "History | None" = None
+    scales: Array | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Metric:
     """A measure of predictions. Make one with the functions of `foldwise.metrics`."""
@@ -117,6 +132,7 @@ class Metric:
     # For a metric between two bounds: the most trials that its value, seen as a proportion, can rest on.
     trials: Callable[[Sample, float], float] | None = field(default=None, repr=False, compare=False)
     shape: Shape | None = field(default=None, repr=False)
+    scaling: Scaling | None = field(default=None, repr=False, compare=False)
     note: str = field(default="", repr=False)  # what a reader of its value must know; printouts and papers say it
     # A scikit-learn scorer gives fold scores only.
     scorer: Any = field(default=None, repr=False, compare=False)

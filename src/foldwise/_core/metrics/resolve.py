@@ -14,8 +14,8 @@ from foldwise._core.metrics.base import UNBOUNDED, Metric, Response, Sample
 from foldwise._core.metrics.table import METRICS, find, no_such_metric
 from foldwise._core.types import Array
 
-# Elsewhere these also mean other things: net present value, a normalized Gini, other smoothers and gains.
-AMBIGUOUS = ("npv", "gini", "ici", "ndcg")
+# Elsewhere these also mean other things: net present value, a normalized Gini, other smoothers, gains and scales.
+AMBIGUOUS = ("npv", "gini", "ici", "ndcg", "mase", "rmsse", "smape")
 
 
 def _call_user_loss(function: Callable[..., Any], name: str, bounds: tuple[float, float], sample: Sample) -> Array:

@@ -132,6 +132,13 @@ METRICS = {
     )
 }
 
+# Asked for by name only: in a file, these names stand for other conventions too.
+FOR_FORECASTS = {
+    "mase": scaled.scaled_error("mase"),
+    "rmsse": scaled.scaled_error("rmsse"),
+    "smape": _loss("smape", "sMAPE", "value", scaled.symmetric_percentage_error, bounds=UNIT, note=scaled.SMAPE_NOTE),
+}
+
 # scikit-learn's scorer names, less any "neg_".
 _SCORER_NAMES = {
     "mean_squared_error": "mse",
@@ -272,6 +279,8 @@ WITH_SETTING: dict[str, tuple[Callable[..., Metric], str, float]] = {
     "recall_at_precision": (recall_at_precision, "precision", 0.9),
     "top_k_accuracy": (top_k_accuracy, "k", 2),
     "ndcg": (ndcg, "k", 10),
+    "mase": (partial(scaled.scaled_error, "mase"), "season", 12),
+    "rmsse": (partial(scaled.scaled_error, "rmsse"), "season", 12),
     "net_benefit": (net_benefit, "threshold", 0.2),
 }
 
@@ -287,7 +296,7 @@ def find(name: str) -> Metric | None:
     if not settings:
         if stem == "pinball":
             raise no_such_metric(name, ())
-        return METRICS.get(stem)
+        return METRICS.get(stem) or FOR_FORECASTS.get(stem)
     try:
         values = [float(setting) for setting in settings]
     except ValueError:
@@ -307,4 +316,4 @@ def no_such_metric(name: object, others: Iterable[str]) -> FoldwiseError:
         _, setting, example = WITH_SETTING[stem]
         return FoldwiseError(f"{stem} needs its {setting}. Write it as '{stem}@{example}'.")
     examples = (f"{stem}@{example}" for stem, (_, _, example) in WITH_SETTING.items())
-    return unknown("metric", name, dict.fromkeys([*others, *METRICS, *examples]))
+    return unknown("metric", name, dict.fromkeys([*others, *METRICS, *FOR_FORECASTS, *examples]))

@@ -8,6 +8,7 @@ from foldwise._inference.methods.five_by_two import FIVE_BY_TWO_F, FIVE_BY_TWO_T
 from foldwise._inference.methods.fixed_models import DELONG, SEED_T, TEST_SET
 from foldwise._inference.methods.fold_t import BAYESIAN_T, CORRECTED_T, NAIVE_T
 from foldwise._inference.methods.nested import NESTED
+from foldwise._inference.methods.panel import PANEL
 from foldwise._inference.methods.repeated_t import REPEATED_T
 from foldwise._inference.methods.time_order import BLOCKS, DIEBOLD_MARIANO, HAC
 from foldwise._inference.methods.wald import HOLDOUT, WALD
@@ -19,6 +20,7 @@ METHODS = {
         INFLATED,
         THOROUGH,
         BLOCKS,
+        PANEL,
         REPEATED_T,
         CORRECTED_T,
         BAYESIAN_T,

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.metrics.base import Metric
+from foldwise._core.metrics.scaled import with_scaling
 from foldwise._core.metrics.table import find
 from foldwise._core.plan import Plan
 from foldwise._core.rows import Rows
@@ -153,6 +154,7 @@ def _metric_entry(metric: Metric) -> Entry:
         "built_in": metric.built_in,
         "higher_is_better": metric.higher_is_better,
         "bounds": [bound if math.isfinite(bound) else None for bound in metric.bounds],
+        "scales": metric.scaling and metric.scaling.scales,
     }
 
 
@@ -160,7 +162,7 @@ def _metric_of(entry: Entry) -> Metric:
     least, most = entry["bounds"]
     bounds = (-math.inf if least is None else float(least), math.inf if most is None else float(most))
     if entry["built_in"] and (found := find(entry["name"])):
-        return replace(found, bounds=bounds)
+        return replace(with_scaling(found, scales=entry["scales"]) if found.scaling else found, bounds=bounds)
     return Metric(name=entry["name"], title=entry["title"], higher_is_better=entry["higher_is_better"], bounds=bounds)
 
 

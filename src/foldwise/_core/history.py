@@ -1,0 +1,146 @@
+"""The past values of series, and the scales that they give a scaled error on the rows of a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.inputs import numbers
+from foldwise._core.metrics.base import Metric, Scaling
+from foldwise._core.metrics.scaled import with_scaling
+from foldwise._core.plan import Plan
+from foldwise._core.rows import Rows, series_names
+from foldwise._core.types import Array
+
+_ONLY = np.array(["1"])  # the name of a series that needs none
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Sorted by series, and within each by time."""
+
+    names: Array
+    series: Array  # positions in `names`
+    y: Array
+    time: Array | None = None
+    source: str = "the history"
+    remedy: str = "Give a longer history, or leave them out."
+
+    @classmethod
+    def of_rows(cls, rows: Rows, keep: Array | slice = slice(None), **words: str) -> "History":
+        assert rows.y is not None
+        names, series = series_of(rows)
+        chosen = np.arange(rows.count)[keep]
+        order = chosen[np.argsort(series[chosen] * rows.count + rows.time_step[chosen], kind="stable")]
+        history = cls(names, series[order], rows.y[order], None if rows.time is None else rows.time[order], **words)
+        twice = (np.diff(history.series) == 0) & (np.diff(rows.time_step[order]) == 0)
+        if twice.any():
+            raise FoldwiseError(
+                f"Series {_named(names[np.unique(history.series[1:][twice])])} has two values for one time in "
+                f"{history.source}. Give one value per series and time, and tell the series apart with series=."
+            )
+        return history
+
+    @classmethod
+    def of_values(cls, history: Any) -> "History":
+        if hasattr(history, "columns"):
+            raise FoldwiseError("history takes {series: values}, not a table. Group its values by series first.")
+        by_series = history if isinstance(history, Mapping) else {1: history}
+        names = np.array([series_names(np.array([str(key) if isinstance(key, tuple) else key]))[0] for key in by_series])
+        if not 0 < len(set(names)) == len(names):
+            raise FoldwiseError("history needs the past values of each series under its name: {series: values}.")
+        values = [
+            numbers(entry, f"The history of series {name!r}")
+            for name, entry in zip(names.tolist(), by_series.values(), strict=True)
+        ]
+        return cls(names, np.repeat(np.arange(len(names)), list(map(len, values))), np.concatenate(values))
+
+    def scales(self, scaling: Scaling, needed: Array, known: Array | slice = slice(None)) -> Array:
+        """Each series' mean error of the seasonal naive forecast. Those that are not `needed` may lack one."""
+        series, y, season = self.series[known], self.y[known], scaling.season
+        within = series[season:] == series[:-season]
+        owner, steps = series[season:][within], np.abs(y[season:] - y[:-season])[within]
+        counts = np.bincount(owner, minlength=len(self.names))
+        if (short := needed & (counts == 0)).any():
+            raise FoldwiseError(
+                f"A scale at season {season} needs {season + 1} past values, and {self.source} has fewer for series "
+                f"{_named(self.names[short])}. {self.remedy}"
+            )
+        moves = np.bincount(owner, steps > _ROUNDING * np.abs(y[season:][within]), len(self.names))
+        if (constant := needed & (moves == 0)).any():
+            raise FoldwiseError(
+                f"In {self.source}, series {_named(self.names[constant])} never changes"
+                f"{'' if season == 1 else ' from one season to the next'}, so its scale is 0 and its scaled error "
+                "undefined. Leave such series out, or use mae or mse."
+            )
+        scales: Array = np.bincount(owner, steps**scaling.power, len(self.names)) / np.maximum(counts, 1)
+        return np.where(needed, scales, 1.0)
+
+
+def _named(names: Array) -> str:
+    return listing(map(repr, names.tolist()), 5)
+
+
+def series_of(rows: Rows) -> tuple[Array, Array]:
+    if rows.series is None or rows.series_names is None:
+        return _ONLY, np.zeros(rows.count, np.intp)
+    return rows.series_names, rows.series
+
+
+def _places(metric: Metric, known: Array, rows: Rows, tested: Array) -> Array:
+    """Where each of the run's series stands among `known`."""
+    names = series_of(rows)[0]
+    if len(names) == len(known) == 1 and (names == _ONLY or known == _ONLY):
+        return np.zeros(1, np.intp)
+    if rows.series is None:
+        raise FoldwiseError(f"The history of {metric.name} has several series, but the run has none. Pass series=.")
+    order = np.argsort(known)
+    places: Array = order[np.searchsorted(known, names, sorter=order).clip(max=len(known) - 1)]
+    if (missing := tested & (known[places] != names)).any():
+        raise FoldwiseError(
+            f"The history of {metric.name} lacks series {_named(names[missing])}; it has {_named(known)}. "
+            "Give the past values of every series, under the same labels."
+        )
+    return places
+
+
+def _scales(metric: Metric, history: History, rows: Rows, is_tested: Array) -> Array:
+    """By series of the run. A history with times counts up to the first tested one, so that no outcome is in it."""
+    assert metric.scaling is not None
+    names, series = series_of(rows)
+    tested = np.bincount(series[is_tested], minlength=len(names)) > 0
+    places = _places(metric, history.names, rows, tested)
+    known: Array | slice = slice(None)
+    if history.time is not None:
+        if rows.time is None or (rows.time.dtype.kind == "M") != (history.time.dtype.kind == "M"):
+            raise FoldwiseError(f"The times of {history.source} and of the run must both be dates, or both numbers.")
+        first = np.full(len(history.names), rows.time.max())
+        np.minimum.at(first, places[series[is_tested]], rows.time[is_tested])
+        known = history.time < first[history.series]
+    scales: Array = history.scales(metric.scaling, np.isin(np.arange(len(history.names)), places[tested]), known)[places]
+    return scales
+
+
+def _first_window(metric: Metric, rows: Rows, plan: Plan) -> History:
+    call = f"metric=fw.metrics.{metric.name.partition('@')[0]}(history) (on the command line, --history FILE)"
+    if not plan.traits.ordered or plan.train_sizes is None:
+        raise FoldwiseError(
+            f"{metric.name} needs the past values of each series, and this run has no training window to take them "
+            f"from. Pass {call}."
+        )
+    window = np.unique(plan.train_rows(int(plan.train_sizes.argmin())))
+    return History.of_rows(rows, window, source="the first training window", remedy=f"Pass {call}, or use fewer windows.")
+
+
+def scaled_for(metric: Metric, rows: Rows | None, plan: Plan, otherwise: History | None = None) -> Metric:
+    """A scaled error with the scale of each series of these rows. Any other metric is left as it is."""
+    scaling = metric.scaling
+    if scaling is None or rows is None or rows.y is None:
+        return metric
+    if scaling.history is None and scaling.scales is not None and len(scaling.scales) == len(series_of(rows)[0]):
+        return metric  # as it was saved
+    history = scaling.history or otherwise or _first_window(metric, rows, plan)
+    return with_scaling(metric, history=history, scales=_scales(metric, history, rows, plan.tested.any(axis=0)))
