@@ -19,7 +19,19 @@ UNEXPECTED = 4
 INTERRUPTED = 130
 
 # Each is the function of that name in the module of that name, imported only when it is needed.
-COMMANDS = ("evaluate", "summarize", "compare", "select", "path", "gate", "simulate", "report", "decision-curve")
+COMMANDS = (
+    "evaluate",
+    "summarize",
+    "compare",
+    "select",
+    "rank",
+    "pool",
+    "path",
+    "gate",
+    "simulate",
+    "report",
+    "decision-curve",
+)
 
 app = App(
     name="foldwise",

@@ -11,6 +11,7 @@ def compare(
     *files_and_models: str,
     metric: str | None = None,
     margin: float | None = None,
+    by: str | None = None,
     source: Source = AS_FOUND,
     inference: Inference = AUTOMATIC,
     output: Output = PLAIN,
@@ -25,10 +26,18 @@ def compare(
         The metric to compare on, in place of the run's main one.
     margin
         The smallest difference that matters, in the metric's own units.
+    by
+        A column of subgroups. It adds the difference within each, and a test of whether it varies.
     """
     files, models = source.split(files_and_models)
     if len(models) not in (0, 2):
         raise FoldwiseError("Name two models after the file, or none to compare all pairs.")
-    run = source.run(files, metric)
+    run, subgroups = source.run_by(files, metric, by)
+    if by is not None and not models:
+        models = run.models
+        if len(models) != 2:
+            raise FoldwiseError("--by compares two models. Name them after the file.")
     options = {"metric": metric, "margin": margin, **inference.arguments}
-    output.show(fw.compare(run, models[0], models[1], **options) if models else fw.compare_all(run, **options))
+    output.show(
+        fw.compare(run, models[0], models[1], by=subgroups, **options) if models else fw.compare_all(run, **options)
+    )

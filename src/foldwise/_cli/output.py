@@ -7,8 +7,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import foldwise as fw
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import check_writable
+from foldwise._core.words import inert
 from foldwise._present.export import Format, export, format_of
 from foldwise._present.plots.formats import figure_format
 from foldwise._results.base import FoldwiseResult
@@ -20,8 +22,10 @@ class Output:
     json: Annotated[bool, Parameter(help="Print the result as JSON, and nothing else.")] = False
     format: Annotated[Format | None, Parameter(help="The format of --output, or without it of what is printed.")] = None
     output: Annotated[
-        str | None, Parameter(help="Also write the result to this file: .csv, .md, .tex, .json or .txt.")
+        str | None,
+        Parameter(help="Also write the result to this file: .csv, .md, .tex, .json, .txt, or a page, .html."),
     ] = None
+    table_only: Annotated[bool, Parameter(help="Give the main table alone, as LaTeX, Markdown or text.")] = False
     plot: Annotated[str | None, Parameter(help="Draw the result to this file: .png, .svg or .pdf.")] = None
     kind: Annotated[
         str | None,
@@ -31,6 +35,10 @@ class Output:
     @property
     def _printed(self) -> Format:
         return "json" if self.json else "text" if self.output is not None else self.format or "text"
+
+    @property
+    def _writes_page(self) -> bool:
+        return self.format is None and (self.output or "").lower().endswith(".html")
 
     @property
     def is_text(self) -> bool:
@@ -45,7 +53,7 @@ class Output:
         taken = [name for name in inputs if isinstance(name, str)]
         if self.output is not None:
             check_writable(self.output, unless=taken)
-            if self.format is None:
+            if self.format is None and not self._writes_page:
                 format_of(self.output)
         if self.plot is not None:
             check_writable(self.plot, unless=[*taken, self.output])
@@ -53,14 +61,19 @@ class Output:
 
     def show(self, result: FoldwiseResult) -> None:
         # Files come first: a reader that closes the pipe early must not cost them.
-        if self.output is not None:
-            export(result, self.output, format=self.format)
+        if self.output is not None and self._writes_page:
+            fw.report(result, self.output)
+        elif self.output is not None:
+            export(result, self.output, format=self.format, table_only=self.table_only)
         if self.plot is not None:
             from foldwise._present.plots.canvas import save_figure
             from foldwise._present.plots.plot import plot
 
             save_figure(plot(result, kind=self.kind), self.plot)
-        write(export(result, format=self._printed).removesuffix("\n"))
+        alone = self.table_only and self.output is None
+        write(export(result, format=self._printed, table_only=alone).removesuffix("\n"))
+        for doubt in result.diagnostics if alone else ():
+            print(f"foldwise: {doubt.code}: {inert(doubt.message)}", file=sys.stderr)
 
 
 def write(text: str) -> None:

@@ -1,5 +1,6 @@
 """foldwise report"""
 
+import os
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -48,6 +49,8 @@ def report(
         raise FoldwiseError("Name the page to write, as in --output report.html, or ask for --paragraph.")
     if output is not None:
         check_writable(output, unless=files)
+    if len(files) == 1 and os.path.isdir(files[0]):
+        raise FoldwiseError(f"For a page on a folder of data sets, use: foldwise rank {files[0]} --output PAGE.html")
     run, subgroups = source.run_by(files, metric[0] if metric else None, by)
     options: dict[str, Any] = {"metric": metric, "by": subgroups, "margin": margin, **inference.arguments}
     if output is not None:

@@ -13,11 +13,13 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_margin
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
-from foldwise._core.view import DifferenceView, ModelView
+from foldwise._core.view import DifferenceView, ModelView, View
 from foldwise._inference.choose import undefined_folds
+from foldwise._inference.heterogeneity import heterogeneity
 from foldwise._inference.interval import CheckedRun
 from foldwise._inference.method import Limits, below
-from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Verdict
+from foldwise._inference.subgroups import cut_by, view_within
+from foldwise._results.interval import BayesianComparison, ByLabel, Comparison, Comparisons, Verdict
 
 _MOST_IN_A_TABLE = 500
 
@@ -34,7 +36,7 @@ def require_direction(metric: Metric) -> bool:
     return metric.higher_is_better
 
 
-def _gain(view: DifferenceView) -> float:
+def gain_of(view: View) -> float:
     """+1 if a positive difference favours a, -1 if it favours b, and 0 if that cannot be said."""
     ideal = view.metric.ideal
     if ideal is None:
@@ -43,7 +45,7 @@ def _gain(view: DifferenceView) -> float:
     return float(a) if a == b else 0
 
 
-def _verdict(limits: Limits, gain: float, margin: float | None) -> Verdict:
+def verdict_of(limits: Limits, gain: float, margin: float | None) -> Verdict:
     if margin and -margin <= limits.low and limits.high <= margin:
         return "equivalent"
     if not gain or limits.low <= 0 <= limits.high:
@@ -69,18 +71,36 @@ def comparison(
     view = DifferenceView(a, b)
     limits, shared = checked.answer(view, method, options)
     assert limits.test is not None
-    gain = _gain(view)
+    gain = gain_of(view)
     shared |= {
         "a": a.model,
         "b": b.model,
         "statistic": limits.test[0] if math.isfinite(limits.test[0]) else None,
         "p_value": limits.test[1],
-        "verdict": _verdict(limits, gain, margin),
+        "verdict": verdict_of(limits, gain, margin),
         "margin": margin,
     }
     if shared["method"] == "bayesian_t":
         return BayesianComparison(**shared, **_posterior(limits, gain, margin or 0.0))
     return Comparison(**shared)
+
+
+def _with_subgroups(whole: Comparison, by: Any, method: str, options: Mapping[str, Any]) -> Comparison:
+    found, doubts = {}, list[Diagnostic]()
+    for label, part in cut_by(whole._run, by, whole.level, method).items():
+        try:
+            checked, view = view_within(part, label, whole._metric, whole.a, whole.b)
+            found[label] = comparison(checked, view.parts[0], view.parts[1], method, whole.margin, options)
+            doubts += checked.doubts
+        except FoldwiseError as error:
+            doubts.append(Diagnostic("no-interval", f"Subgroup {label!r} is left out: {error}"))
+    adjusted = zip(found.items(), holm([pair.p_value for pair in found.values()]), strict=True)
+    return replace(
+        whole,
+        subgroups=ByLabel({label: replace(pair, adjusted_p_value=p) for (label, pair), p in adjusted}),
+        heterogeneity_p_value=heterogeneity(list(found.values())),
+        diagnostics=distinct(whole.diagnostics, doubts),
+    )
 
 
 def compare(
@@ -92,6 +112,7 @@ def compare(
     method: str = "auto",
     level: float = 0.95,
     margin: float | None = None,
+    by: Any = None,
     **options: Any,
 ) -> Comparison:
     """The paired difference `a` - `b`, with an interval, a p-value and a verdict.
@@ -113,6 +134,8 @@ def compare(
         The confidence level.
     margin : float, optional
         The smallest difference that matters, in the metric's own units.
+    by : array-like, optional
+        A subgroup label for each row. It adds the difference within each, and a test of whether it varies.
     **options
         Settings of the method, such as `lags` for "hac".
 
@@ -131,7 +154,8 @@ def compare(
     first, second = checked.view(a, metric), checked.view(b, metric)
     if first.model == second.model:
         raise FoldwiseError(f"Cannot compare {a!r} with itself. Name two different models.")
-    return comparison(checked, first, second, method, None if margin is None else check_margin(margin), options)
+    whole = comparison(checked, first, second, method, None if margin is None else check_margin(margin), options)
+    return whole if by is None else _with_subgroups(whole, by, method, options)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

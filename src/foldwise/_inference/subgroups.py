@@ -1,4 +1,4 @@
-"""Each metric on the rows of each subgroup."""
+"""A run cut into subgroups, and each metric on the rows of each."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import encode_in_natural_order, vector
 from foldwise._core.metrics.base import Metric
+from foldwise._core.plan import Plan
 from foldwise._core.run import Run
-from foldwise._core.view import ModelView
+from foldwise._core.types import Array
+from foldwise._core.view import View, view_of
 from foldwise._core.words import counted
 from foldwise._inference.checks.design import FEW_EVENTS, FEW_GROUPS
 from foldwise._inference.interval import CheckedRun
@@ -45,32 +47,93 @@ def _smallness(run: Run, subgroup: str) -> tuple[Diagnostic, ...]:
     return (Diagnostic("small-subgroup", f"Subgroup {subgroup!r} has only {lack}, so its numbers are rough."),)
 
 
-def _row(checked: CheckedRun, subgroup: str, model: str, metric: Metric, method: str, options: Any) -> SubgroupRow:
-    run, doubts = checked.run, checked.doubts
+def _encoded(run: Run, by: Any) -> tuple[list[str], Array]:
+    if run.rows is None:
+        raise FoldwiseError("by= needs a value for each row, but the run has only fold scores. Use evaluate.")
+    labels, codes = encode_in_natural_order(_labels(run, by), "by", run.rows.count)
+    if len(labels) > _MOST_SUBGROUPS:
+        raise FoldwiseError(f"by has {len(labels):,} different labels. Bin it into at most {_MOST_SUBGROUPS}.")
+    return list(map(str, labels.tolist())), codes
+
+
+def labels_of_groups(run: Run) -> Array:
+    """As `by` takes them, for a run that leaves one group out: the name of each row's fold."""
     assert run.rows is not None
-    view, interval, estimate = ModelView(run.main, metric, model), None, None
+    plan, order = run.main.plan, run.rows.given_order
+    labels: Array = np.array([plan.name_split(split) for split in range(plan.folds[0])])[plan.layout[0]]
+    return labels if order is None else labels[np.argsort(order)]
+
+
+def without_groups_of(run: Run, by: Any) -> Run:
+    """Where the subgroups are the groups, as centres are, the rows are the units within each."""
+    labels, codes = _encoded(run, by)
+    rows = run.rows
+    if rows is None or rows.groups is None or rows.n_groups != len(labels):
+        return run
+    are_groups = len(np.unique(codes * len(labels) + rows.groups)) == len(labels)
+    return replace(run, rows=replace(rows, groups=None)) if are_groups else run
+
+
+def is_held_out_whole(run: Run) -> bool:
+    """Whether one fold of each repeat tests all the rows of this part."""
+    plan = run.main.plan
+    return plan.traits.fixed_models or (plan.traits.partitions and not np.ptp(plan.layout, axis=1).any())
+
+
+def _as_test_set(part: Run) -> Run:
+    """Rows that a single fit scored, and none of which trained it, are a test set for that fit."""
+    plan = part.main.plan
+    if not (plan.traits.partitions and plan.n_draws == 1 and plan.tested.all() and is_held_out_whole(part)):
+        return part
+    return replace(part.main, plan=Plan.of_blocks("test_set", np.zeros_like(plan.layout), origin="random"))
+
+
+def cut_by(run: Run, by: Any, level: float, method: str = "auto") -> dict[str, CheckedRun]:
+    """The same fits, scored on the rows of each label alone. A method that the user names keeps the folds."""
+    (labels, codes), whole, parts = _encoded(run, by), without_groups_of(run, by), {}
+    for code, subgroup in enumerate(labels):
+        part = whole.take_rows(codes == code)
+        part = _as_test_set(part) if method == "auto" else part
+        parts[subgroup] = CheckedRun(part, level, _smallness(part, subgroup))
+    return parts
+
+
+def view_within(part: CheckedRun, subgroup: str, metric: Metric, *models: str) -> tuple[CheckedRun, View]:
+    """A metric that is taken fold by fold is pooled where some folds hold too little of the subgroup."""
+    run = part.run
+    assert run.rows is not None
+    if not run.plan.n_cells or (run.rows.weights is not None and not run.plan.at_cells(run.rows.weights).any()):
+        raise FoldwiseError("None of its rows was tested with a weight above zero.")
+    view = view_of(run.main, metric, *models)
+    for model in view.parts:
+        model.require_evidence()
+    if not metric.per_fold or np.isfinite(view.scores).all() or not np.isfinite(view.parts[0].pooled):
+        return part, view
+    view = view.on(run.main, replace(metric, per_fold=False))
+    if is_held_out_whole(run):
+        return part, view
+    message = (
+        f"In subgroup {subgroup!r} some folds hold one class only, so its {metric.name} is pooled over "
+        "the folds, which biases it downward."
+    )
+    return CheckedRun(run, part.level, (*part.doubts, Diagnostic("pooled-auc", message))), view
+
+
+def _row(checked: CheckedRun, subgroup: str, model: str, metric: Metric, method: str, options: Any) -> SubgroupRow:
+    assert checked.run.rows is not None
+    n_rows, interval, estimate = checked.run.rows.count, None, None
     try:
-        if not run.plan.n_cells or (run.rows.weights is not None and not run.plan.at_cells(run.rows.weights).any()):
-            raise FoldwiseError("None of its rows was tested with a weight above zero.")
-        view.require_evidence()
-        if metric.per_fold and not np.isfinite(view.scores).all() and np.isfinite(view.pooled):
-            view = ModelView(run.main, replace(metric, per_fold=False), model)
-            message = (
-                f"In subgroup {subgroup!r} some folds hold one class only, so its {metric.name} is pooled over "
-                "the folds, which biases it downward."
-            )
-            doubts += (Diagnostic("pooled-auc", message),)
-        estimate = defined(view.pooled)
-        interval = checked.interval(view, method, **options)
-        estimate, doubts = interval.estimate, distinct(doubts, interval.diagnostics)
-        interval = replace(interval, diagnostics=doubts)
+        checked, view = view_within(checked, subgroup, metric, model)
+        estimate = defined(view.parts[0].pooled)
+        interval = checked.interval(view.parts[0], method, **options)
+        estimate, doubts = interval.estimate, interval.diagnostics
     except FoldwiseError as error:
-        doubts += (Diagnostic("no-interval", f"Subgroup {subgroup!r}: {error}"),)
+        doubts = (*checked.doubts, Diagnostic("no-interval", f"Subgroup {subgroup!r}: {error}"))
     return SubgroupRow(
         subgroup=subgroup,
         model=model,
         metric=metric.name,
-        n_rows=run.rows.count,
+        n_rows=n_rows,
         estimate=estimate,
         interval=interval,
         diagnostics=doubts,
@@ -80,14 +143,6 @@ def _row(checked: CheckedRun, subgroup: str, model: str, metric: Metric, method:
 def subgroup_rows(
     checked: CheckedRun, metrics: tuple[Metric, ...], by: Any, method: str, options: Any
 ) -> Iterator[SubgroupRow]:
-    run = checked.run
-    if run.rows is None:
-        raise FoldwiseError("by= needs a value for each row, but the run has only fold scores. Use evaluate.")
-    labels, codes = encode_in_natural_order(_labels(run, by), "by", run.rows.count)
-    if len(labels) > _MOST_SUBGROUPS:
-        raise FoldwiseError(f"by has {len(labels):,} different labels. Bin it into at most {_MOST_SUBGROUPS}.")
-    for code, subgroup in enumerate(map(str, labels.tolist())):
-        part = run.take_rows(codes == code)
-        within = CheckedRun(part, checked.level, _smallness(part, subgroup))
+    for subgroup, part in cut_by(checked.run, by, checked.level, method).items():
         for metric in metrics:
-            yield from (_row(within, subgroup, model, metric, method, options) for model in run.models)
+            yield from (_row(part, subgroup, model, metric, method, options) for model in checked.run.models)

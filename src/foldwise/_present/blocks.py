@@ -1,7 +1,7 @@
 """Text and tables, and how a terminal and a notebook render them."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -25,13 +25,21 @@ class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
+    bold: frozenset[tuple[int, int]] = frozenset()  # (line, column); the header is line 0
+
+    def written(self, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
+        """The header and the rows in a markup, where `bold` is a pattern with %s."""
+        return [
+            [(bold if (line, column) in self.bold else "%s") % escaped(cell) for column, cell in enumerate(cells)]
+            for line, cells in enumerate((self.header, *self.rows))
+        ]
 
 
 Block: TypeAlias = Text | TextTable
 
 
 def _table_lines(table: TextTable) -> list[str]:
-    rows = [[inert(cell) for cell in row] for row in (table.header, *table.rows)]
+    rows = table.written(inert, "*%s")
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(cell: str, column: int) -> str:
@@ -59,11 +67,12 @@ def _table_html(table: TextTable) -> str:
     def row_html(cells: Sequence[str], tag: str) -> str:
         sides = ["left" if column < table.text_columns else "right" for column in range(len(cells))]
         pairs = zip(sides, cells, strict=True)
-        return "".join(f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>' for side, cell in pairs)
+        return "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in pairs)
 
-    body = "".join(f"<tr>{row_html(row, 'td')}</tr>" for row in table.rows)
+    header, *rows = table.written(_escaped, "<strong>%s</strong>")
+    body = "".join(f"<tr>{row_html(row, 'td')}</tr>" for row in rows)
     return (
-        f'<div class="table" style="overflow-x:auto"><table><thead><tr>{row_html(table.header, "th")}</tr>'
+        f'<div class="table" style="overflow-x:auto"><table><thead><tr>{row_html(header, "th")}</tr>'
         f"</thead><tbody>{body}</tbody></table></div>"
     )
 

@@ -5,15 +5,15 @@ import io
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from foldwise._core.errors import FoldwiseError, listing, unknown
 from foldwise._core.files import replacing
 from foldwise._core.words import inert
-from foldwise._present.blocks import Text, TextTable
-from foldwise._present.printouts import blocks_of
+from foldwise._present.blocks import Block, Text, TextTable, as_text
+from foldwise._present.printouts import blocks_of, paper_table
 from foldwise._results.base import FoldwiseResult, codes_of
 
 Format: TypeAlias = Literal["text", "json", "csv", "markdown", "latex"]
@@ -61,7 +61,7 @@ def _markdown_block(block: Text | TextTable) -> str:
         text = _OPENS_A_BLOCK.sub(r"\1\\\2", _markdown_text(block.text))
         return {"answer": f"**{text}**", "doubt": f"> **!** {text}"}.get(block.role, text)
     rule = [":--" if column < block.text_columns else "--:" for column in range(len(block.header))]
-    header, *rows = ([_markdown_text(cell) for cell in row] for row in (block.header, *block.rows))
+    header, *rows = block.written(_markdown_text, "**%s**")
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
@@ -84,26 +84,46 @@ def _latex_text(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", inert(text).translate(_LATEX))
 
 
+def _tabular(table: TextTable) -> str:
+    header, *rows = (" & ".join(cells) + r" \\" for cells in table.written(_latex_text, r"\textbf{%s}"))
+    sides = ("l" * table.text_columns).ljust(len(table.header), "r")
+    return "\n".join(
+        [rf"\begin{{tabular}}{{{sides}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+    )
+
+
 def _latex_block(block: Text | TextTable) -> str:
     if isinstance(block, Text):
         forms = {"answer": r"\textbf{%s}", "plain": "%s", "note": r"{\small %s}", "doubt": r"\textbf{!} %s"}
         return r"\noindent " + forms[block.role] % _latex_text(block.text)
+    return rf"\begin{{center}}{_tabular(block)}\end{{center}}"
 
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(_latex_text, cells)) + r" \\"
 
-    sides = ("l" * block.text_columns).ljust(len(block.header), "r")
-    lines = [line(block.header), r"\hline", *map(line, block.rows)]
-    opening, closing = rf"\begin{{center}}\begin{{tabular}}{{{sides}}}", r"\end{tabular}\end{center}"
-    return "\n".join([opening, r"\hline", *lines, r"\hline", closing])
+def _document(result: FoldwiseResult) -> list[Block]:
+    return [*blocks_of(result), *paper_table(result)]
+
+
+def _table_alone(result: FoldwiseResult, format: str) -> str:
+    writers: dict[str, Callable[[TextTable], str]] = {
+        "markdown": _markdown_block,
+        "latex": _tabular,
+        "text": lambda table: as_text([table]),
+    }
+    if format not in writers:
+        raise FoldwiseError(f"The table alone comes as {listing(writers)}, not as {format}. Choose one of those.")
+    printed = blocks_of(result)
+    tables = [block for block in (*paper_table(result), *printed) if isinstance(block, TextTable)]
+    if not tables:
+        raise FoldwiseError(f"This {type(result).__name__} has no table. Export all of it, or export a summary.")
+    return writers[format](tables[0])
 
 
 _WRITERS: dict[str, Callable[[FoldwiseResult], str]] = {
     "text": str,
     "json": lambda result: json.dumps(result.to_dict(), indent=2, allow_nan=False),
     "csv": _csv,
-    "markdown": lambda result: "\n\n".join(map(_markdown_block, blocks_of(result))),
-    "latex": lambda result: "\n\n".join(map(_latex_block, blocks_of(result))),
+    "markdown": lambda result: "\n\n".join(map(_markdown_block, _document(result))),
+    "latex": lambda result: "\n\n".join(map(_latex_block, _document(result))),
 }
 
 
@@ -116,7 +136,13 @@ def format_of(path: str | os.PathLike[str]) -> Format:
     return _BY_SUFFIX[suffix]
 
 
-def export(result: FoldwiseResult, path: str | os.PathLike[str] | None = None, *, format: Format | None = None) -> str:
+def export(
+    result: FoldwiseResult,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    format: Format | None = None,
+    table_only: bool = False,
+) -> str:
     """Return any result, with its diagnostics, as text in one of five formats.
 
     Parameters
@@ -128,6 +154,9 @@ def export(result: FoldwiseResult, path: str | os.PathLike[str] | None = None, *
     format : {"markdown", "latex", "text", "csv", "json"}, optional
         By default that of the suffix (.md, .tex, .txt, .csv, .json), and without a path Markdown.
         CSV and JSON hold unrounded numbers; the others hold what the result prints.
+    table_only : bool
+        The result's main table and nothing else, to put into a paper. Of a ranking it is the score of each model on
+        each data set, with the mean ranks. Read the diagnostics yourself: they are not in it.
 
     Returns
     -------
@@ -147,7 +176,7 @@ def export(result: FoldwiseResult, path: str | os.PathLike[str] | None = None, *
     format = format or ("markdown" if path is None else format_of(path))
     if format not in _WRITERS:
         raise unknown("format", format, _WRITERS)
-    text = _WRITERS[format](result) + "\n"
+    text = (_table_alone(result, format) if table_only else _WRITERS[format](result)) + "\n"
     if path is not None:
         with replacing(path) as stream:
             stream.write(text.encode())

@@ -39,3 +39,7 @@ def percent(level: float) -> str:
 
 def p_value(value: float | None) -> str:
     return "< 0.0001" if value is not None and value < 1e-4 else number(value, 2)
+
+
+def p_equals(value: float) -> str:
+    return f"p {text}" if (text := p_value(value))[0] == "<" else f"p = {text}"

@@ -2,15 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from foldwise._core.errors import unknown
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._core.types import Estimand
-from foldwise._results.base import FoldwiseResult, hidden
+from foldwise._results.base import FoldwiseResult, flat, hidden
 
 Verdict: TypeAlias = Literal["better", "worse", "equivalent", "undecided"]
+_Part = TypeVar("_Part")
+
+
+class ByLabel(dict[str, _Part]):
+    """Labels are kept as text, and centre 3 is found as 3 too."""
+
+    def __missing__(self, label: object) -> _Part:
+        if str(label) not in self:
+            raise KeyError(label)
+        return self[str(label)]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -83,7 +93,9 @@ class Comparison(IntervalEstimate):
     margin
         The largest difference that counts as equivalent, or None.
     adjusted_p_value
-        Holm's, from `compare_all`; otherwise None.
+        Holm's, over the pairs of `compare_all` or over subgroups; otherwise None.
+    subgroups, heterogeneity_p_value
+        With `by`: a `Comparison` for each label, and the test that the difference is the same in all of them.
     """
 
     a: str
@@ -93,6 +105,15 @@ class Comparison(IntervalEstimate):
     verdict: Verdict
     margin: float | None = None
     adjusted_p_value: float | None = None
+    subgroups: Mapping[str, "Comparison"] = field(default_factory=dict, hash=False)
+    heterogeneity_p_value: float | None = None
+
+    def _records(self) -> list[dict[str, Any]]:
+        """With subgroups, all the rows come first, and their `subgroup` is None."""
+        if not self.subgroups:
+            return super()._records()
+        parts = [(None, self), *self.subgroups.items()]
+        return [{"subgroup": label} | flat(part, part.diagnostics) for label, part in parts]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -17,6 +17,7 @@ from foldwise._inference.checks.base import Check, raised
 FEW_GROUPS = 30
 FEW_EVENTS = 20
 _FEW_EFFECTIVE = 15
+_FEW_CENTRES = 4
 _WHOLE_IN_FOLDS = "Use folds that keep groups whole, such as cv=5 with groups=."
 _WHOLE_IN_TIME = (
     "To predict these same groups at later times, pass them as series= in place of groups=. For new groups, give "
@@ -51,10 +52,20 @@ def _copied_repeats(run: Run) -> str | None:
     )
 
 
+def leaves_groups_out(run: Run) -> bool:
+    """Whether each fold is one whole group, as when a model is validated centre by centre."""
+    plan, rows = run.main.plan, run.rows
+    if rows is None or rows.groups is None or not plan.traits.partitions or plan.n_draws > 1 or not plan.tested.all():
+        return False
+    return bool(plan.n_splits == rows.n_groups == len(np.unique(rows.groups * plan.n_splits + plan.layout[0])))
+
+
 def _few_groups(run: Run) -> str | None:
     sizes = np.bincount(_fact(run, "groups"), _fact(run, "weights"))
     worth = effective_size(sizes.astype(float))
     if len(sizes) >= FEW_GROUPS and worth >= _FEW_EFFECTIVE:
+        return None
+    if worth >= _FEW_CENTRES and leaves_groups_out(run):  # few groups are that design's nature
         return None
     uneven = f", so unequal that they are worth about {worth:.0f}" if worth < 0.8 * len(sizes) else ""
     return f"There are only {len(sizes)} groups{uneven}, so intervals may be too short. More groups would help."

@@ -6,10 +6,21 @@ from dataclasses import replace
 
 from matplotlib.axes import Axes
 
+from foldwise._core.errors import FoldwiseError
 from foldwise._present.plots.forest import MOST_NAMED, Line, forest
-from foldwise._present.plots.style import GREEN, INK, VERMILION, Key, doubts_key, interval_in_words, short, short_names
+from foldwise._present.plots.style import (
+    GREEN,
+    INK,
+    REFERENCE,
+    VERMILION,
+    Key,
+    doubts_key,
+    interval_in_words,
+    short,
+    short_names,
+)
 from foldwise._present.printouts.gate import gate_in_words
-from foldwise._present.printouts.interval import verdict_in_words
+from foldwise._present.printouts.interval import variation_in_words, verdict_in_words
 from foldwise._results.gate import Gate
 from foldwise._results.interval import Comparison, Comparisons
 
@@ -42,6 +53,19 @@ def _draw(ax: Axes, lines: Sequence[Line], first: Comparison, title: str, doubts
 
 def one_difference(ax: Axes, pair: Comparison) -> None:
     _draw(ax, _named(pair), pair, verdict_in_words(replace(pair, a=short(pair.a), b=short(pair.b))), doubts_key(pair))
+
+
+def subgroup_differences(ax: Axes, pair: Comparison) -> None:
+    """No subgroup is marked for clearing zero: that alone is no finding."""
+    if not pair.subgroups:
+        raise FoldwiseError("This result has no subgroups. Plot compare(run, a, b, by=labels).")
+    lines = [replace(line := _named(pair)[0], name=f"{line.name}: all", look="marked")]
+    lines += [replace(_line(part, label), look="plain") for label, part in pair.subgroups.items()]
+    meanings = {"plain": interval_in_words(list(pair.subgroups.values())), "marked": "all rows"}
+    ax.axvline(pair.estimate, linestyle=":", **REFERENCE)
+    key: Key = [(ax.axvline(0, color=INK, linewidth=1, zorder=2), "no difference"), *doubts_key(pair)]
+    x = f"difference in {pair._metric.describe()}"
+    forest(ax, lines, meanings, title=variation_in_words(pair), x=x, order="subgroup", more=key)
 
 
 def gate_difference(ax: Axes, gate: Gate) -> None:

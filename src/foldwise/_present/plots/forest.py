@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from foldwise._present.plots.style import BLUE, GREY, PALE, VERMILION, Key, finish, tick_names
+from foldwise._present.plots.style import BLUE, GREEN, GREY, PALE, VERMILION, Key, finish, tick_names
 from foldwise._results.interval import Interval
 
 MOST_NAMED = 30
@@ -22,6 +22,7 @@ Dots = Sequence[float | None]
 LOOKS: dict[str, dict[str, Any]] = {
     "plain": {"color": BLUE, "marker": "o"},
     "marked": {"color": VERMILION, "marker": "D"},
+    "range": {"color": GREEN, "marker": "s"},
     "faint": {"color": GREY, "marker": "o", "markerfacecolor": "white"},
 }
 

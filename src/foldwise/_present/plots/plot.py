@@ -16,10 +16,18 @@ from foldwise._present.plots.coverage import coverage, set_coverage
 from foldwise._present.plots.cumulative import cumulative
 from foldwise._present.plots.decision_curve import decision_curve
 from foldwise._present.plots.dependence import dependence
-from foldwise._present.plots.differences import all_differences, gate_difference, leading_order, one_difference
+from foldwise._present.plots.differences import (
+    all_differences,
+    gate_difference,
+    leading_order,
+    one_difference,
+    subgroup_differences,
+)
 from foldwise._present.plots.intervals import one_interval, summary_intervals
 from foldwise._present.plots.lift import lift
 from foldwise._present.plots.operating import precision_recall, threshold
+from foldwise._present.plots.pooled import pooled_forest
+from foldwise._present.plots.ranking import critical_difference
 from foldwise._present.plots.roc import roc
 from foldwise._present.plots.shown_models import ShownModels
 from foldwise._present.plots.stability import stability
@@ -31,6 +39,8 @@ from foldwise._results.gate import Gate
 from foldwise._results.interval import Comparison, Comparisons, Interval, IntervalEstimate
 from foldwise._results.lab import ConsistencyStudy, CoverageStudy, DependenceStudy, SelectionStudy
 from foldwise._results.path import ElasticNetPath
+from foldwise._results.pooled import Pooled
+from foldwise._results.ranking import Ranking
 from foldwise._results.selection import Selection
 from foldwise._results.stability import Stability
 from foldwise._results.summary import Summary
@@ -56,11 +66,17 @@ def _about(estimate: IntervalEstimate, *models: str) -> ShownModels:
 FIGURES: dict[type[FoldwiseResult], Figures] = {
     Summary: {"intervals": summary_intervals, "subgroups": subgroups, **_from_rows(ShownModels.of_summary)},
     Interval: {"intervals": one_interval, **_from_rows(lambda interval: _about(interval, interval.model))},
-    Comparison: {"differences": one_difference, **_from_rows(lambda pair: _about(pair, pair.a, pair.b))},
+    Comparison: {
+        "differences": one_difference,
+        "subgroups": subgroup_differences,
+        **_from_rows(lambda pair: _about(pair, pair.a, pair.b)),
+    },
     Comparisons: {"differences": all_differences, **_from_rows(lambda pairs: _about(pairs[0], *leading_order(pairs)))},
     Gate: {"differences": gate_difference, **_from_rows(lambda gate: _about(gate.comparison, gate.new, gate.old))},
     Selection: {"candidates": candidates, "tuning": selection_tuning, **_from_rows(ShownModels.of_selection)},
     DecisionCurve: {"decision_curve": decision_curve},
+    Ranking: {"ranks": critical_difference},
+    Pooled: {"forest": pooled_forest},
     ElasticNetPath: {"tuning": path_tuning},
     Stability: {"stability": stability},
     CoverageStudy: {"coverage": coverage},
@@ -72,7 +88,7 @@ FIGURES: dict[type[FoldwiseResult], Figures] = {
 
 def _asked_for(result: FoldwiseResult) -> str | None:
     """The figure that an argument such as `by` or `simplicity` calls for."""
-    if isinstance(result, Summary) and result.subgroups:
+    if isinstance(result, Summary | Comparison) and result.subgroups:
         return "subgroups"
     return "tuning" if isinstance(result, Selection) and result._simplicity else None
 

@@ -20,6 +20,12 @@ def printout(result: Displayed) -> Iterator[Block]:
     raise NotImplementedError(f"{type(result).__name__} has no printout.")
 
 
+@singledispatch
+def paper_table(result: Displayed) -> Iterator[Block]:
+    """A table that is too long to print, with its caption. Exports and the report have it."""
+    return iter(())
+
+
 def blocks_of(result: Displayed) -> list[Block]:
     home = next(kind.__module__ for kind in type(result).__mro__ if kind.__module__.startswith("foldwise."))
     import_module(f"{__name__}.{home.rpartition('.')[2]}")

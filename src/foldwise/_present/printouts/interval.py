@@ -6,7 +6,7 @@ from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._core.types import Estimand
 from foldwise._present.blocks import Block, Text, TextTable
-from foldwise._present.numbers import p_value
+from foldwise._present.numbers import p_equals, p_value
 from foldwise._present.printouts import printout
 from foldwise._present.wording import estimate_in_words, interval_name, rounded, target_in_words
 from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Interval, IntervalEstimate
@@ -64,17 +64,41 @@ def verdict_in_words(pair: Comparison) -> str:
 
 def difference(pair: Comparison) -> Iterator[Text]:
     """The difference, the verdict, and any probabilities."""
-    p = p_value(pair.p_value)
-    yield Text(f"{estimate_in_words(pair, f'{pair.a} - {pair.b}')} (p {p if p[0] == '<' else f'= {p}'})", "answer")
+    yield Text(f"{estimate_in_words(pair, f'{pair.a} - {pair.b}')} ({p_equals(pair.p_value)})", "answer")
     yield Text(verdict_in_words(pair), "answer")
     if isinstance(pair, BayesianComparison):
         within = f", within the margin {pair.p_equivalent:.3f}" if pair.margin else ""
         yield Text(f"Probability that {pair.a} is worse {pair.p_worse:.3f}{within}, better {pair.p_better:.3f}.")
 
 
+def variation_in_words(pair: Comparison) -> str:
+    if (p := pair.heterogeneity_p_value) is None:
+        return "It takes two subgroups with an interval to test whether the difference varies."
+    if p < 1 - pair.level:
+        return f"The difference varies between the subgroups ({p_equals(p)})."
+    return f"No sign that the difference varies between the subgroups ({p_equals(p)})."
+
+
+def subgroup_differences(pair: Comparison) -> Iterator[Block]:
+    if not pair.subgroups:
+        return
+    lines = [
+        [label, f"{part._run.rows.count:,}" if part._run.rows else "-", *rounded(part), p_value(part.adjusted_p_value)]
+        for label, part in pair.subgroups.items()
+    ]
+    yield Text(variation_in_words(pair), "answer")
+    yield TextTable(["subgroup", "rows", "difference", interval_name(pair.level), "Holm p"], lines)
+    yield Text(
+        "A difference that shows in one subgroup and not in another is no finding: only the test of variation is. "
+        "That test (Welch's) is a heuristic here, since it takes the subgroups as independent.",
+        "note",
+    )
+
+
 @printout.register
 def _comparison(pair: Comparison) -> Iterator[Block]:
     yield from difference(pair)
+    yield from subgroup_differences(pair)
     yield from closing_lines(pair)
 
 

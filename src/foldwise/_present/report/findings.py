@@ -10,7 +10,7 @@ from foldwise._core.inputs import check_margin
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._inference.choose import find_method
-from foldwise._inference.compare import compare_all
+from foldwise._inference.compare import compare, compare_all
 from foldwise._inference.selection.select import select
 from foldwise._inference.summary import summarize
 from foldwise._results.interval import Comparisons, Interval
@@ -73,6 +73,11 @@ def find_out(
     if 2 <= count <= MOST_COMPARED or is_test:
         try:
             pairs = compare_all(run, metric=main, level=level, margin=margin, **how)
+            if by is not None and len(pairs) == 1:
+                within = compare(run, pairs[0].a, pairs[0].b, metric=main, level=level, margin=margin, by=by, **how)
+                pairs = replace(
+                    pairs, comparisons=(within,), diagnostics=distinct(pairs.diagnostics, within.diagnostics)
+                )
         except FoldwiseError as error:
             if is_test:
                 raise

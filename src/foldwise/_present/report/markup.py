@@ -18,7 +18,7 @@ def html_of(blocks: Iterable[Block]) -> Markup:
     """A long table shows its head, and the rest on request."""
 
     def rendered(block: Block) -> Markup:
-        if isinstance(block, Text) or len(block.rows) <= 2 * _HEAD:
+        if isinstance(block, Text) or len(block.rows) <= 2 * _HEAD or block.bold:
             return Markup(as_html([block]))  # as_html escapes every text
         head, rest = (Markup(as_html([replace(block, rows=rows)])) for rows in (block.rows[:_HEAD], block.rows[_HEAD:]))
         more = Markup("<details><summary>{:,} more lines</summary>{}</details>")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,24 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import check_writable, replacing
+from foldwise._core.provenance import provenance
 from foldwise._core.run import Run
 from foldwise._core.words import counted, inert
+from foldwise._present.blocks import Text
+from foldwise._present.printouts import blocks_of
 from foldwise._present.report import TITLE
 from foldwise._present.report.answer import answer
-from foldwise._present.report.checks import outcomes
-from foldwise._present.report.facts import design_facts, software_facts
+from foldwise._present.report.checks import Checks, outcomes
+from foldwise._present.report.facts import design_facts, software_facts, versions_in_words
 from foldwise._present.report.findings import Findings, find_out
 from foldwise._present.report.markup import html_of
 from foldwise._present.report.paragraph import paragraph_of
+from foldwise._present.report.places import result_paragraph, result_sections
 from foldwise._present.report.sections import sections
+from foldwise._rank import rank
+from foldwise._results.base import FoldwiseResult, codes_of
 
+_GAP = re.compile(r"(\[AUTHOR: .*?\])")
 _PAGES = Environment(
     loader=PackageLoader("foldwise._present.report", ""),
     autoescape=True,
@@ -37,13 +45,31 @@ def _page(findings: Findings, title: str) -> str:
         sections=sections(findings),
         design=design_facts(findings),
         checks=outcomes(findings),
-        paragraph=re.split(r"(\[AUTHOR: .*?\])", paragraph_of(findings)),
+        paragraph=_GAP.split(paragraph_of(findings)),
         software=software_facts(findings),
     )
 
 
+def _page_of_result(result: FoldwiseResult, title: str) -> str:
+    answers = (block for block in blocks_of(result) if isinstance(block, Text) and block.role == "answer")
+    return _PAGES.get_template("report.html").render(
+        title=title,
+        subtitle="",
+        answer=html_of(answers),
+        sections=result_sections(result),
+        design=(),
+        checks=Checks(
+            {code: [d.message for d in result.diagnostics if d.code == code] for code in codes_of(result.diagnostics)},
+            [],
+            [],
+        ),
+        paragraph=_GAP.split(result_paragraph(result)),
+        software=[("Report made with", versions_in_words(provenance("report", "matplotlib")))],
+    )
+
+
 def report(
-    run: Run,
+    run: Run | FoldwiseResult | Mapping[Any, Run],
     path: str | os.PathLike[str],
     *,
     metric: Any = None,
@@ -60,8 +86,9 @@ def report(
 
     Parameters
     ----------
-    run : Run
-        The evidence.
+    run : Run, result, or dict of Runs
+        The evidence. A result, such as that of `rank` or `pool`, gets a page of its own, and takes only `title`.
+        Runs by data set are ranked.
     path : str or path
         The file to write.
     metric : str, Metric or list, optional
@@ -79,7 +106,16 @@ def report(
             f"A report is HTML, so {str(path)!r} would not open. End the name in .html, and print the page for a PDF. "
             "For a table in Markdown or LaTeX, use export."
         )
-    findings = find_out(run, metric=metric, method=method, level=level, by=by, margin=margin, options=options)
-    page = _page(findings, title)
+    if isinstance(run, Mapping):
+        run, metric, level = rank(run, metric=metric, level=level), None, 0.95
+    if not isinstance(run, FoldwiseResult):
+        findings = find_out(run, metric=metric, method=method, level=level, by=by, margin=margin, options=options)
+        page = _page(findings, title)
+    elif (method, level) != ("auto", 0.95) or options or any(given is not None for given in (metric, by, margin)):
+        raise FoldwiseError(
+            f"A {type(run).__name__} is already worked out. Give those options to the call that makes it."
+        )
+    else:
+        page = _page_of_result(run, title)
     with replacing(path) as stream:
         stream.write(page.encode())

@@ -14,7 +14,7 @@ from foldwise._present.printouts import printout
 from foldwise._present.printouts.interval import design_line
 from foldwise._present.printouts.selection import one_se_choices
 from foldwise._present.printouts.summary import about_intervals, descriptions, interval_table, subgroup_table
-from foldwise._present.report import validation
+from foldwise._present.report import places, validation
 from foldwise._present.report.findings import Findings
 from foldwise._present.report.markup import figure_of, html_of
 from foldwise._present.wording import how_good
@@ -76,6 +76,7 @@ def sections(findings: Findings) -> dict[str, list[Markup]]:
         "Which could be the best?": _candidates(selection) if selection is not None and findings.has_set else [],
         "Do the models differ?": [] if pairs is None else _differences(pairs),
         "Subgroups": list(_subgroups(summary)),
+        "Centre by centre": list(places.centres(findings)),
         "Discrimination": figure_of(summary, "roc"),
         "Calibration": validation.calibration(findings),
         "Net benefit": validation.net_benefit(findings),

@@ -1,0 +1,1 @@
+"""Evidence from many places: ranks over data sets, and random-effects summaries over centres."""

@@ -1,0 +1,217 @@
+"""Which models do better over many data sets?"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.metrics.base import Metric
+from foldwise._core.run import Run
+from foldwise._core.schema import joined_schema
+from foldwise._core.score_table import ScoreTable
+from foldwise._core.types import Array
+from foldwise._core.view import ModelView
+from foldwise._core.words import counted
+from foldwise._inference.compare import comparison, holm, require_direction
+from foldwise._inference.interval import CheckedRun
+from foldwise._inference.many.data_sets import named_runs, quoted, shared_metric, shared_readings, told_once
+from foldwise._inference.many.rank_tests import friedman, mid_ranks, nemenyi, signs, wilcoxon
+from foldwise._results.interval import Comparison
+from foldwise._results.ranking import RankedPair, Ranking
+
+Views = Mapping[str, Mapping[str, ModelView]]  # by data set, then by model
+
+_MOST_MODELS = 200
+# These concern one pair's interval in one data set, which here decides no more than a win.
+_ABOUT_ONE_PAIR = ("low-power", "near-identical", "heavy-tail", "tie", "zero-variance")
+
+
+def _directed(metric: Metric, higher_is_better: bool | None) -> Metric:
+    if higher_is_better is None or metric.ideal is not None:
+        return metric
+    if not isinstance(higher_is_better, bool | np.bool_):
+        raise FoldwiseError(f"higher_is_better takes True or False; got {higher_is_better!r}.")
+    if metric.built_in and metric.higher_is_better != higher_is_better:
+        raise FoldwiseError(f"For {metric.name}, {metric.direction}. Leave the direction out, or name another metric.")
+    return replace(metric, higher_is_better=bool(higher_is_better))
+
+
+def _score(view: ModelView) -> float:
+    """The centre of the data set's own interval."""
+    if not view.is_available:
+        return math.nan
+    if view.has_rows:
+        return view.mean if view.metric.per_fold else view.pooled
+    return view.published[0] if view.published else float(view.scores.mean())
+
+
+def _views(runs: Mapping[str, Run], metric: Any, higher_is_better: bool | None) -> Views:
+    metrics = {name: _directed(found, higher_is_better) for name, found in shared_metric(runs, metric).items()}
+    return {
+        name: {model: ModelView(run.main, metrics[name], model) for model in run.models} for name, run in runs.items()
+    }
+
+
+def _table_of(runs: Mapping[str, Run], views: Views) -> ScoreTable:
+    models = tuple(dict.fromkeys(model for run in runs.values() for model in (*run.models, *run.failures)))
+    scores = [[_score(own[model]) if model in own else math.nan for model in models] for own in views.values()]
+    return ScoreTable(
+        data_sets=tuple(runs),
+        models=models,
+        scores=np.array(scores),
+        metric=next(view.metric for own in views.values() for view in own.values()),
+        readings=shared_readings(runs),
+        schema=joined_schema(run.schema for run in runs.values()),
+    )
+
+
+def _complete(table: ScoreTable) -> tuple[ScoreTable, dict[str, tuple[str, ...]]]:
+    """Less the models that lack a score somewhere: the data sets that they did finish would flatter them."""
+    missing, names = ~np.isfinite(table.scores), np.array(table.data_sets)
+    if missing.all(axis=1).any():
+        raise FoldwiseError(
+            f"No model has a {table.metric.name} in {quoted(names[missing.all(axis=1)].tolist())}. "
+            "Choose a metric that every data set has, or leave those data sets out."
+        )
+    gaps = {model: tuple(names[gap].tolist()) for model, gap in zip(table.models, missing.T, strict=True) if gap.any()}
+    lacks = [f"{model!r} has no {table.metric.name} in {quoted(where)}" for model, where in gaps.items()]
+    remedy = "Fill in the scores, or leave those data sets out for every model."
+    if len(table.models) - len(gaps) < 2:
+        cause = f"{'; '.join(lacks[:5])}. {remedy}" if gaps else "there is only one model. For one model, use pool."
+        raise FoldwiseError(f"A ranking needs two models with a score in every data set, but {cause}")
+    doubts = (Diagnostic("partial-scores", f"{lack}, so it is not ranked. {remedy}") for lack in lacks)
+    models = tuple(model for model in table.models if model not in gaps)
+    scores = table.scores[:, ~missing.any(axis=0)]
+    return replace(table, models=models, scores=scores, diagnostics=(*table.diagnostics, *doubts)), gaps
+
+
+def _own_comparisons(
+    models: Sequence[str], runs: Mapping[str, Run], of_runs: Views, level: float
+) -> tuple[dict[str, list[Comparison]], list[Diagnostic]]:
+    """Every pair in each data set that allows it, and the doubts of all of them."""
+    found, doubts = {}, {}
+    for name, views in of_runs.items():
+        checked = CheckedRun(runs[name], level)
+        doubts[name] = list(checked.doubts)
+        try:
+            pairs = combinations(models, 2)
+            found[name] = [comparison(checked, views[a], views[b], "auto", None, {}) for a, b in pairs]
+        except FoldwiseError as error:
+            doubts[name].append(Diagnostic("no-interval", f"No win there can be checked by an interval. {error}"))
+        else:
+            doubts[name] += (
+                item for pair in found[name] for item in pair.diagnostics if item.code not in _ABOUT_ONE_PAIR
+            )
+    return found, told_once(doubts, "data set")
+
+
+def _leaders_in(best: str, pairs: Sequence[Comparison], level: float) -> frozenset[str]:
+    """The best was picked after looking at every pair, so Holm's family is all of them."""
+    adjusted = holm([pair.p_value for pair in pairs])
+    close = [(pair.a, pair.b) for pair, p in zip(pairs, adjusted, strict=True) if p >= 1 - level]
+    return frozenset({best}.union(*(names for names in close if best in names)))
+
+
+def _pairs(
+    table: ScoreTable, gains: Array, own: Mapping[str, Sequence[Comparison]], nemenyi_p: Array, level: float
+) -> Iterator[RankedPair]:
+    places = list(combinations(range(len(table.models)), 2))
+    tests = [wilcoxon(gains[:, a], gains[:, b]) for a, b in places]
+    for index, adjusted in enumerate(holm([test.p_value for test in tests])):
+        (a, b), test = places[index], tests[index]
+        if own:
+            verdicts = [pairs[index].verdict for pairs in own.values()]
+            wins, losses = verdicts.count("better"), verdicts.count("worse")
+        else:
+            sign = signs(gains[:, a], gains[:, b])
+            wins, losses = int((sign > 0).sum()), int((sign < 0).sum())
+        yield RankedPair(
+            a=table.models[a],
+            b=table.models[b],
+            statistic=test.statistic,
+            p_value=test.p_value,
+            adjusted_p_value=adjusted,
+            verdict="undecided" if adjusted >= 1 - level else "better" if test.lead > 0 else "worse",
+            nemenyi_p_value=float(nemenyi_p[index]),
+            wins=wins,
+            ties=len(gains) - wins - losses,
+            losses=losses,
+        )
+
+
+def _too_few(data_sets: int, pairs: Sequence[RankedPair], level: float) -> list[Diagnostic]:
+    """Even a model that wins everywhere has a p-value of 2 / 2^N."""
+    needed = math.floor(math.log2(2 * len(pairs) / (1 - level))) + 1
+    if data_sets >= needed or any(pair.verdict != "undecided" for pair in pairs):
+        return []
+    message = (
+        f"With {data_sets} data sets and {counted(len(pairs), 'pair')} of models, no scores could show a difference: "
+        f"that takes at least {needed} data sets. Friedman's p-value is rough too. Add data sets."
+    )
+    return [Diagnostic("few-data-sets", message)]
+
+
+def _check_rankable(table: ScoreTable) -> None:
+    if len(table.models) > _MOST_MODELS:
+        raise FoldwiseError(f"There are {len(table.models):,} models to rank. Give at most {_MOST_MODELS}.")
+    if table.metric.higher_is_better is None and table.metric.ideal is None:
+        raise FoldwiseError(
+            f"It is not known whether a higher {table.metric.name!r} is better, and a guess could turn the ranking "
+            "over. Pass higher_is_better=True or False (on the command line, --higher-is-better or "
+            "--lower-is-better), or name the metric."
+        )
+
+
+def ranking_of(source: Mapping[str, Run] | ScoreTable, metric: Any, direction: bool | None, level: float) -> Ranking:
+    count = len(source.data_sets if isinstance(source, ScoreTable) else source)
+    if count < 2:
+        raise FoldwiseError("A ranking needs two or more data sets. For one, use compare_all or select.")
+    runs = {} if isinstance(source, ScoreTable) else named_runs(source)
+    views = _views(runs, metric, direction)
+    if isinstance(source, ScoreTable):
+        table = replace(source, metric=_directed(metric if isinstance(metric, Metric) else source.metric, direction))
+    else:
+        table = _table_of(runs, views)
+    _check_rankable(table)
+    higher_is_better = require_direction(table.metric)
+    table, gaps = _complete(table)
+    gains = table.scores if higher_is_better else -table.scores
+    ranks = np.array([mid_ranks(-line, np.abs(line)) for line in gains])
+    means = ranks.mean(axis=0)
+    spans = np.array([a - b for a, b in combinations(means, 2)])
+    critical_difference, nemenyi_p = nemenyi(spans, count, len(means), level)
+    own, doubts = _own_comparisons(table.models, runs, views, level)
+    pairs = tuple(_pairs(table, gains, own, nemenyi_p, level))
+    mean_ranks = {table.models[place]: float(means[place]) for place in np.argsort(means, kind="stable")}
+    best = next(iter(mean_ranks))
+    beaten = {pair.b for pair in pairs if (pair.a, pair.verdict) == (best, "better")}
+    beaten |= {pair.a for pair in pairs if (pair.b, pair.verdict) == (best, "worse")}
+    winners = dict(zip(table.data_sets, (table.models[place] for place in gains.argmax(axis=1)), strict=True))
+    statistic, p_value = friedman(ranks)
+    return Ranking(
+        metric=table.metric.name,
+        higher_is_better=higher_is_better,
+        level=level,
+        mean_ranks=mean_ranks,
+        leaders=tuple(model for model in mean_ranks if model not in beaten),
+        statistic=statistic,
+        p_value=p_value,
+        critical_difference=critical_difference,
+        pairs=pairs,
+        wins_by="interval" if own else "score",
+        scores={
+            name: dict(zip(table.models, line, strict=True))
+            for name, line in zip(table.data_sets, table.scores.tolist(), strict=True)
+        },
+        not_ranked=gaps,
+        diagnostics=(*table.diagnostics, *_too_few(count, pairs, level), *doubts),
+        _metric=table.metric,
+        _leaders_in={name: _leaders_in(winners[name], found, level) for name, found in own.items()},
+        _readings=table.readings,
+        _schema=table.schema,
+    )
