@@ -85,11 +85,14 @@ def test_several_outputs_under_a_scoring_dict(tmp_path):
 )
 def test_several_labels(model):
     scoring = ["accuracy", "f1_macro", "f1_micro", "roc_auc"]
-    assert_as_in_scikit_learn(fw.evaluate(model, X, sparse.csr_array(LABELS), cv=CV, metric=scoring), model, LABELS, scoring)
+    assert_as_in_scikit_learn(
+        fw.evaluate(model, X, sparse.csr_array(LABELS), cv=CV, metric=scoring), model, LABELS, scoring
+    )
 
 
 @pytest.mark.parametrize(
-    ("model", "y", "scoring"), [(Ridge(), NUMBERS, ["r2", "explained_variance"]), (RidgeClassifier(), LABELS, ["f1_micro"])]
+    ("model", "y", "scoring"),
+    [(Ridge(), NUMBERS, ["r2", "explained_variance"]), (RidgeClassifier(), LABELS, ["f1_micro"])],
 )
 def test_a_function_answers_with_a_column_per_output(model, y, scoring):
     def fit_predict(X_train, y_train, X_test):
@@ -122,4 +125,6 @@ def test_a_deviance_says_what_it_is_per():
     assert "Poisson deviance per unit of exposure" in str(by_rate)
     assert "Poisson deviance per row" in str(by_count)
     assert by_rate.estimate * years.mean() == close(by_count.estimate)
-    assert "deviance per row" in str(fw.elastic_net_path(X, claims, family="poisson", offset=np.log(years), lambdas=[9]))
+    assert "deviance per row" in str(
+        fw.elastic_net_path(X, claims, family="poisson", offset=np.log(years), lambdas=[9])
+    )

@@ -79,7 +79,9 @@ def test_a_centre_with_one_class_or_three_rows_is_named():
     labels = np.where(np.arange(len(y)) >= len(y) - 3, "tiny", centre.astype(str))
     pooled = fw.pool(given(X, y), "a", by=labels)
     told = {item.code: item.message for item in pooled.diagnostics}
-    assert list(pooled.left_out) == ["0"] and "'0'" in told["left-out"] and "'tiny'" in told["small-subgroup"]
+    assert list(pooled.left_out) == ["0"]
+    assert "'0'" in told["left-out"]
+    assert "'tiny'" in told["small-subgroup"]
     assert len(pooled.to_frame()) == 10
     assert not fw.pool(given(X, y), "a", by=labels, metric="brier").left_out
 
@@ -88,7 +90,8 @@ def test_two_data_sets_give_no_prediction_and_other_units_are_doubted():
     runs = {"a": fw.from_scores([8, 10, 9, 13], metric="mae"), "b": fw.from_scores([8e3, 9e3, 7e3, 9e3], metric="mae")}
     pooled = fw.pool(runs)
     assert codes(pooled) >= {"few-centres", "different-scales"}
-    assert pooled.prediction_high == np.inf and "cannot say what to expect" in str(pooled)
+    assert pooled.prediction_high == np.inf
+    assert "cannot say what to expect" in str(pooled)
 
 
 def test_what_cannot_be_pooled_is_named():
@@ -127,5 +130,6 @@ def test_a_subgroup_without_a_difference_is_named():
     X, y, centre = hospitals(2)
     y[centre == 0] = 0
     pair = fw.compare(given(X, y), "a", "b", by=centre)
-    assert list(pair.subgroups) == ["1"] and pair.heterogeneity_p_value is None
+    assert list(pair.subgroups) == ["1"]
+    assert pair.heterogeneity_p_value is None
     assert "Subgroup '0' is left out" in str(pair)

@@ -75,8 +75,10 @@ def test_the_table_of_a_paper_is_bold_for_all_that_could_be_best():
     ranking = fw.rank(long())
     assert set(ranking.leaders) == {"a", "b"}
     table = fw.export(ranking, table_only=True)
-    assert table.splitlines()[-1].count("**") == 4 and table.splitlines()[-1].endswith("| 3.00 |")
-    assert all(line.startswith("|") for line in table.splitlines()) and table in fw.export(ranking)
+    assert table.splitlines()[-1].count("**") == 4
+    assert table.splitlines()[-1].endswith("| 3.00 |")
+    assert all(line.startswith("|") for line in table.splitlines())
+    assert table in fw.export(ranking)
     with refused("not as csv"):
         fw.export(ranking, format="csv", table_only=True)
 
@@ -97,7 +99,8 @@ def test_the_bars_of_the_diagram_join_exactly_the_undecided_pairs():
 
 def test_a_missing_model_and_too_few_data_sets_are_named():
     ranking = fw.rank(long().drop(index=3))
-    assert ranking.not_ranked == {"a": ("set 3",)} and "'a' has no accuracy in 'set 3'" in str(ranking)
+    assert ranking.not_ranked == {"a": ("set 3",)}
+    assert "'a' has no accuracy in 'set 3'" in str(ranking)
     assert codes(fw.rank(long(2))) == {"few-data-sets"}
 
 
@@ -121,7 +124,8 @@ def test_the_commands_give_what_python_does(tmp_path, capsys):
     long().to_csv(file := tmp_path / "scores.csv", index=False)
     _, out, _ = run_command(capsys, "rank", file, "--json", "--output", tmp_path / "page.html")
     assert json.loads(out)["mean_ranks"] == fw.rank(long()).mean_ranks
-    assert "<svg" in (page := (tmp_path / "page.html").read_text("utf-8")) and "set 11" in page
+    assert "<svg" in (page := (tmp_path / "page.html").read_text("utf-8"))
+    assert "set 11" in page
     centres = DATA / "oracles/centres/input.csv"
     _, out, _ = run_command(capsys, "pool", centres, "--by", "centre", "--metric", "roc_auc", "--json")
     assert json.loads(out)["estimate"] == close(oracle("centres")[2][0][1]["pooled"], 1e-7)

@@ -30,7 +30,9 @@ def long(rng):
 
 
 def by_fold(rng):
-    return fold_scores(rng).pivot(index="model", columns="fold", values="accuracy").add_prefix("fold_").reset_index(), "accuracy"
+    return fold_scores(rng).pivot(index="model", columns="fold", values="accuracy").add_prefix(
+        "fold_"
+    ).reset_index(), "accuracy"
 
 
 def probabilities(rng):
@@ -50,7 +52,11 @@ def disguised(table, rng):
     words = rng.choice([word for word in WORDS if word not in table.columns], 3, replace=False)
     patterns = rng.choice(["{word}", "{model}_{word}", "{word}_{model}", "{model}"], 3)
     names = {it: pattern.format(model=it, word=word) for it, word, pattern in zip(MODELS, words, patterns, strict=True)}
-    extras = {"host": "node7", "gpu_hours": rng.uniform(20, 400, len(table)).round(1), "commit": rng.bytes(4).hex() + "z"}
+    extras = {
+        "host": "node7",
+        "gpu_hours": rng.uniform(20, 400, len(table)).round(1),
+        "commit": rng.bytes(4).hex() + "z",
+    }
     extra = rng.choice(list(extras))
     table = table.replace({"model": names}).rename(columns=names).assign(**{extra: extras[extra]})
     return table.iloc[rng.permutation(len(table)), rng.permutation(table.shape[1])], names, extra

@@ -40,7 +40,8 @@ def test_nor_does_the_report_or_any_of_its_figures_say_so(tmp_path):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     skipped_checks = re.compile(r'<ul class="[^"]*skipped.*?</ul>|<style.*?</style>', re.DOTALL)
     assert not OF_FITTING.findall(skipped_checks.sub("", page))
-    assert "each seed on its own" in page and "trained with 3 random seeds" in page
+    assert "each seed on its own" in page
+    assert "trained with 3 random seeds" in page
 
 
 def test_the_printout_says_whether_to_buy_rows_or_seeds():
@@ -54,7 +55,9 @@ def test_the_printout_says_whether_to_buy_rows_or_seeds():
 def test_a_bootstrap_is_described_as_one(method, words):
     run = fw.evaluate({"a": LinearRegression(), "b": Ridge(9)}, *regression(), cv=fw.designs.bootstrap(12))
     paragraph, summary = fw.methods_paragraph(run, method=method), fw.summarize(run, method=method)
-    assert words in paragraph and "12 resamples" in paragraph and "drawn with replacement" in paragraph
+    assert words in paragraph
+    assert "12 resamples" in paragraph
+    assert "drawn with replacement" in paragraph
     assert f"{summary['a'].interval.details['apparent']:.4g}" in str(summary)
     assert not re.search(r"\bfolds?\b|held-out", f"{paragraph} {summary} {fw.select(run, method=method)}")
 

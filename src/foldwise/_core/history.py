@@ -49,7 +49,9 @@ class History:
         if hasattr(history, "columns"):
             raise FoldwiseError("history takes {series: values}, not a table. Group its values by series first.")
         by_series = history if isinstance(history, Mapping) else {1: history}
-        names = np.array([series_names(np.array([str(key) if isinstance(key, tuple) else key]))[0] for key in by_series])
+        names = np.array(
+            [series_names(np.array([str(key) if isinstance(key, tuple) else key]))[0] for key in by_series]
+        )
         if not 0 < len(set(names)) == len(names):
             raise FoldwiseError("history needs the past values of each series under its name: {series: values}.")
         values = [
@@ -120,7 +122,9 @@ def _scales(metric: Metric, history: History, rows: Rows, is_tested: Array) -> A
         first = np.full(len(history.names), rows.time.max())
         np.minimum.at(first, places[series[is_tested]], rows.time[is_tested])
         known = history.time < first[history.series]
-    scales: Array = history.scales(metric.scaling, np.isin(np.arange(len(history.names)), places[tested]), known)[places]
+    scales: Array = history.scales(metric.scaling, np.isin(np.arange(len(history.names)), places[tested]), known)[
+        places
+    ]
     return scales
 
 
@@ -132,7 +136,9 @@ def _first_window(metric: Metric, rows: Rows, plan: Plan) -> History:
             f"from. Pass {call}."
         )
     window = np.unique(plan.train_rows(int(plan.train_sizes.argmin())))
-    return History.of_rows(rows, window, source="the first training window", remedy=f"Pass {call}, or use fewer windows.")
+    return History.of_rows(
+        rows, window, source="the first training window", remedy=f"Pass {call}, or use fewer windows."
+    )
 
 
 def scaled_for(metric: Metric, rows: Rows | None, plan: Plan, otherwise: History | None = None) -> Metric:

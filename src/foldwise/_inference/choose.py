@@ -13,7 +13,17 @@ from foldwise._inference.method import Method
 from foldwise._inference.methods import METHODS
 
 # Most trustworthy first, by measured coverage. `auto` takes the first that the run supports.
-_BY_TRUST = ("panel", "blocks", "thorough", "covariance", "conservative_z", "holdout", "inflated", "repeated_t", "corrected_t")
+_BY_TRUST = (
+    "panel",
+    "blocks",
+    "thorough",
+    "covariance",
+    "conservative_z",
+    "holdout",
+    "inflated",
+    "repeated_t",
+    "corrected_t",
+)
 _FOR_FIXED_MODELS = ("blocks", "test_set", "seed_t")
 _FOR_BOOTSTRAP = ("632_plus", "optimism")
 

@@ -44,7 +44,9 @@ class Sample:
         weights = None if self.weights is None else self.weights[rows]
         groups = None if self.groups is None else self.groups[rows]
         series = None if self.series is None else self.series[rows]
-        return replace(self, series=series, y=self.y[rows], predicted=self.predicted[rows], weights=weights, groups=groups)
+        return replace(
+            self, series=series, y=self.y[rows], predicted=self.predicted[rows], weights=weights, groups=groups
+        )
 
     @property
     def n_classes(self) -> int:

@@ -19,6 +19,7 @@ from foldwise._core.metrics import (
     operating,
     queries,
     ranking,
+    scaled,
     smooth,
 )
 from foldwise._core.metrics.base import NON_NEGATIVE, UNIT, Metric, Response, Sample, written

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._core.view import ModelView
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.inputs import check_seed
 from foldwise._core.run import Run
+from foldwise._core.view import ModelView
 from foldwise._inference.choose import options_of, target_of
 from foldwise._inference.estimate import NoSpreadError
 from foldwise._inference.interval import CheckedRun

@@ -13,9 +13,9 @@ from foldwise._core.errors import FoldwiseError, listing
 from foldwise._core.run import Run
 from foldwise._core.schema import Basis
 from foldwise._core.score_table import ScoreTable
+from foldwise._load.reader.names import named_for
 from foldwise._load.reader.options import Options
 from foldwise._load.reader.read import read
-from foldwise._load.reader.roles import named_for
 from foldwise._load.reader.score_table import score_table
 from foldwise._load.reader.sources.files import is_file, open_file
 from foldwise._load.reader.sources.objects import table_of_object

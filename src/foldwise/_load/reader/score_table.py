@@ -17,8 +17,8 @@ from foldwise._core.score_table import ScoreTable
 from foldwise._core.types import Array
 from foldwise._core.words import counted
 from foldwise._load.reader.metric_names import built_in_name, is_metric_alone, metric_in
+from foldwise._load.reader.names import is_bookkeeping, named_for
 from foldwise._load.reader.options import NAMES, Options
-from foldwise._load.reader.roles import is_bookkeeping, named_for
 from foldwise._load.reader.table import SourceTable, key
 
 _UNNAMED = "score"

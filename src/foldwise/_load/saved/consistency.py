@@ -74,7 +74,9 @@ def _check_metric(metric: Metric, run: Run) -> None:
     _require(isinstance(metric.higher_is_better, bool | None) and metric.bounds[0] < metric.bounds[1], "metrics")
     if metric.scaling is not None:
         scales, count = metric.scaling.scales, run.rows and len(series_of(run.rows)[0])
-        _require(scales is not None and scales.shape == (count,) and 0 < scales.min() <= scales.max() < np.inf, "scales")
+        _require(
+            scales is not None and scales.shape == (count,) and 0 < scales.min() <= scales.max() < np.inf, "scales"
+        )
     trainings = (training for evidence in run.evidence.values() for training in evidence.trainings)
     stored = (name for training in trainings for name in (*training.losses, *training.scores, *training.moments))
     if not metric.built_in and metric.name not in stored:
