@@ -18,6 +18,7 @@ from ._inference.compare import compare_all as compare_all
 from ._inference.decision_curve import decision_curve as decision_curve
 from ._inference.gate import gate as gate
 from ._inference.interval import interval as interval
+from ._inference.many.pool import pool as pool
 from ._inference.selection.select import select as select
 from ._inference.summary import summarize as summarize
 from ._lab.simulate import simulate as simulate
@@ -32,6 +33,7 @@ from ._present.export import export as export
 from ._present.plots.plot import plot as plot
 from ._present.report.page import report as report
 from ._present.report.paragraph import methods_paragraph as methods_paragraph
+from ._rank import rank as rank
 from ._results.base import FoldwiseResult as FoldwiseResult
 from ._results.decision_curve import DecisionCurve as DecisionCurve
 from ._results.gate import Gate as Gate
@@ -51,6 +53,9 @@ from ._results.lab import SelectionStudy as SelectionStudy
 from ._results.lab import SelectionStudyRow as SelectionStudyRow
 from ._results.lab import Study as Study
 from ._results.path import ElasticNetPath as ElasticNetPath
+from ._results.pooled import Pooled as Pooled
+from ._results.ranking import RankedPair as RankedPair
+from ._results.ranking import Ranking as Ranking
 from ._results.selection import Candidate as Candidate
 from ._results.selection import Selection as Selection
 from ._results.stability import Stability as Stability

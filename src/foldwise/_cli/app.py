@@ -21,6 +21,8 @@ INTERRUPTED = 130
 # Each is the function of that name in the module of that name, imported only when it is needed.
 COMMANDS = (
     "evaluate",
+    "folds",
+    "inspect",
     "summarize",
     "compare",
     "select",

@@ -119,14 +119,18 @@ class Data(FileFormat):
         list[str] | None, Parameter(help="A column of categories that look like numbers. Repeat it for more.")
     ] = None
 
-    def load(self, file: str | None, keep: tuple[str, ...] = (), **roles: str | None) -> TrainingTable:
+    def load(
+        self, file: str | None, keep: tuple[str, ...] = (), as_features: bool = True, **roles: str | None
+    ) -> TrainingTable:
         """`roles` name more columns with a job of their own. They are no features, except those in `keep`."""
         try:
-            return self._load(file, keep, roles)
+            return self._load(file, keep, as_features, roles)
         except FoldwiseError as error:
             raise FoldwiseError(with_flags(str(error))) from error
 
-    def _load(self, file: str | None, keep: tuple[str, ...], roles: dict[str, str | None]) -> TrainingTable:
+    def _load(
+        self, file: str | None, keep: tuple[str, ...], as_features: bool, roles: dict[str, str | None]
+    ) -> TrainingTable:
         if (file is None) == (self.example is None):
             raise FoldwiseError("Give either a table with --target, or --example diabetes.")
         saved_as = {entry.name: getattr(self, entry.name) for entry in fields(FileFormat)}
@@ -151,13 +155,15 @@ class Data(FileFormat):
             check_class_count(values["target"])
         used = left_out | {column for role, column in columns.items() if role not in keep}
         features = table.without(used & set(table.columns)).frame
-        if not features.width:
+        if not as_features:
+            features = features.select()
+        elif not features.width:
             raise FoldwiseError(f"No column of {table.name} is left as a feature. Give a fuller table.")
         refuse_infinite(table, features.columns)
         for remark in table.remarks:
             warnings.warn(remark, stacklevel=2)
         schema = _schema(every_column, features.columns, columns, {*columns.values(), *dropped, *categories})
-        doubts = distinct(table.notes, _doubts(features, values))
+        doubts = distinct(table.notes, _doubts(features, values) if as_features else ())
         others = {role: column.to_numpy() for role, column in values.items() if role not in ("target", "event")}
         return TrainingTable(features, values["target"], others, schema, doubts, censored)
 

@@ -149,4 +149,4 @@ def scaled_for(metric: Metric, rows: Rows | None, plan: Plan, otherwise: History
     if scaling.history is None and scaling.scales is not None and len(scaling.scales) == len(series_of(rows)[0]):
         return metric  # as it was saved
     history = scaling.history or otherwise or _first_window(metric, rows, plan)
-    return with_scaling(metric, history=history, scales=_scales(metric, history, rows, plan.tested.any(axis=0)))
+    return with_scaling(metric, history=history, scales=_scales(metric, history, rows, plan.tested.max(axis=0)))

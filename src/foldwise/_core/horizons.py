@@ -37,4 +37,4 @@ def at_horizon(run: Run, horizons: Array, horizon: int) -> Run:
         rows=replace(run.rows, horizon=np.broadcast_to(horizon, run.rows.count)),
         evidence={model: entry.take(chosen, None) for model, entry in run.evidence.items()},
     )
-    return part.take_rows(part.plan.tested.any(axis=0))
+    return part.take_rows(part.plan.tested.max(axis=0))

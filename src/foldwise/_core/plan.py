@@ -107,6 +107,12 @@ class Plan:
     def split_draw(self) -> Array:
         return np.repeat(np.arange(self.n_draws), self.folds)
 
+    @property
+    def numbering(self) -> tuple[Array, Array]:
+        """Each split's repeat, and its place in that repeat. For a plan of main draws."""
+        repeat = self.repeat[self.split_draw]
+        return repeat, np.arange(self.n_splits) - np.searchsorted(repeat, repeat)
+
     @cached_property
     def tested(self) -> Array:
         return self.layout >= 0

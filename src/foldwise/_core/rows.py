@@ -29,6 +29,9 @@ class Rows:
     ids: Array | None = None  # sorted; None when rows are known by position
     given_order: Array | None = None  # each row's first line in the user's table, if not its position
     unseen: int = 0  # the last rows, known only from a stated count: their facts are filler
+    library: str | None = None  # of the data frame that they came in
+    index: Any = None  # that frame's own labels for them, as a pandas Index or an array
+    positions: Array | None = None  # in a part of a run, where they stand in the whole
 
     def __post_init__(self) -> None:
         freeze(vars(self).values())
@@ -41,6 +44,16 @@ class Rows:
         count = self.count - self.unseen
         given_order = None if self.given_order is None else self.given_order[:count]
         return replace(self.take(np.arange(self.count) < count), given_order=given_order)
+
+    @property
+    def numbers(self) -> Array:
+        """What a user knows each row by: its id, or else its position."""
+        return next((each for each in (self.ids, self.positions) if each is not None), np.arange(self.count))
+
+    def name_rows(self, rows: Array) -> str:
+        names = (self.numbers if self.index is None else self.index)[rows].tolist()
+        counting = self.ids is None and (self.index is None or names == self.numbers[rows].tolist())
+        return ", ".join(map(str, names)) + (", counting from 0" if counting else "")
 
     @property
     def n_groups(self) -> int | None:
@@ -96,6 +109,7 @@ class Rows:
         cut: dict[str, Any] = {name: array[keep] for name in PER_ROW if (array := getattr(self, name)) is not None}
         if self.groups is not None:
             cut["groups"] = encode(cut["groups"], "groups")[1]
+        cut |= {"index": None if self.index is None else self.index[keep], "positions": self.numbers[keep]}
         unseen = int(keep[self.count - self.unseen :].sum())
         return replace(self, count=int(keep.sum()), given_order=None, unseen=unseen, **cut)
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.display import Displayed
 from foldwise._core.errors import FoldwiseError, listing, unknown
+from foldwise._core.frames import frame_of_run
 from foldwise._core.history import scaled_for
 from foldwise._core.inputs import freeze
 from foldwise._core.metrics.base import Metric
@@ -61,7 +62,7 @@ class Evidence:
 class Run(Displayed):
     """The evidence for one or more models, on shared folds or one test set. It never changes.
 
-    Get one from `evaluate`, `read` or a `from_*` function. Its public members are `splits()` and those below.
+    Get one from `evaluate`, `read` or a `from_*` function. Its public members are its two methods and those below.
 
     Attributes
     ----------
@@ -106,6 +107,20 @@ class Run(Displayed):
             raise FoldwiseError("This run does not record which rows trained each fold. Use evaluate.")
         main = np.flatnonzero(plan.role[plan.split_draw] == Role.MAIN).tolist()
         return ((plan.train_rows(split), plan.test_rows(split)) for split in main)
+
+    def to_frame(self, library: Literal["polars", "pandas"] | None = None) -> Any:
+        """A line per tested row: `row`, `repeat` and `fold` (from 0), `y`, and a column for each model.
+
+        A model's column holds its numbers, the probability of the positive class, or else its scores, labels or
+        losses. With more classes or outputs there is a column for each. Groups (as codes), times, series and weights
+        are added where the run has them. Fold scores give a line per fold.
+
+        Parameters
+        ----------
+        library : {"polars", "pandas"}, optional
+            By default that of the frame which came in, whose index is kept; or else polars.
+        """
+        return frame_of_run(self, library)
 
     def find_model(self, name: str | None) -> str:
         if name is None:

@@ -8,11 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from foldwise._core.errors import FoldwiseError
-from foldwise._core.inputs import numbers, vector
+from foldwise._core.frames import with_origin
+from foldwise._core.inputs import numbers, outcomes, vector
 from foldwise._core.rows import Rows, check_rows
 from foldwise._core.targets import declared_by
+from foldwise._core.targets.base import Target
 from foldwise._core.targets.classes import Classes
 from foldwise._core.targets.numbers import Numbers, Rates
+from foldwise._core.targets.outputs import Labels, Outputs
+from foldwise._core.targets.relevance import Relevance
 from foldwise._core.types import Array
 
 
@@ -81,11 +85,18 @@ def _per_exposure(rows: Rows, exposure: Any) -> Rows:
     return replace(rows, y=rows.y / amounts, weights=weights, target=Rates())
 
 
+def _kind_for(y: Array, classify: bool, ranks: bool) -> type[Target]:
+    if y.ndim == 2:
+        return Labels if classify else Outputs
+    return Relevance if ranks else Classes if classify else Numbers
+
+
 def check_data(
     X: Any,
     y: Any,
     *,
     classify: bool,
+    ranks: bool = False,
     groups: Any = None,
     time: Any = None,
     series: Any = None,
@@ -101,12 +112,12 @@ def check_data(
         )
     if not isinstance(params, Mapping | None):
         raise FoldwiseError(f"params takes a dict of arguments for fit; got {type(params).__name__}.")
-    truth = vector(y, "y", count)
+    truth = outcomes(y, count)
     rows = check_rows(count, groups=groups, time=time, series=series, sample_weight=sample_weight)
-    kind = declared_by(truth) or (Classes if classify else Numbers)
+    kind = declared_by(truth) or _kind_for(truth, classify, ranks)
     if kind is Classes and truth.dtype.kind == "f" and (numbers(truth, "y") % 1).any():
         raise FoldwiseError("The models are classifiers, but y holds measurements. Use regressors, or give labels.")
-    rows = rows.with_y(kind, truth, pos_label)
+    rows = with_origin(rows.with_y(kind, truth, pos_label), X, y)
     if exposure is not None:
         rows = _per_exposure(rows, exposure)
     assert rows.y is not None

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError, FoldwiseWarning, unknown
-from foldwise._core.inputs import check_jobs, check_seed, vector
+from foldwise._core.inputs import check_jobs, check_seed, outcomes
 from foldwise._core.provenance import provenance
 from foldwise._core.run import Evidence, Run
 from foldwise._core.view import with_metrics_checked
@@ -22,11 +22,11 @@ from foldwise._fit.fits import Caught, Work, one_thread
 from foldwise._fit.folds import make_plan
 from foldwise._fit.learner import BaseLearner
 from foldwise._fit.libraries import library_versions
-from foldwise._fit.naming import are_classifiers, learner_for, name_models
+from foldwise._fit.naming import are_classifiers, are_rankers, learner_for, name_models
 from foldwise._fit.outcome import Outcome
 from foldwise._fit.replay import is_fitted_search, replay
 from foldwise._fit.schedule import run_fits
-from foldwise._fit.scorers import choose_metrics
+from foldwise._fit.scorers import aliases_of, choose_metrics
 from foldwise._fit.telltales import sees_every_column, telltale_columns
 
 
@@ -62,8 +62,8 @@ def evaluate(
     X : array of any rank, sparse matrix, data frame or list
         The features.
     y : array-like
-        Numbers or class labels.
-    metric : str, Metric, callable or list, optional
+        Numbers, class labels, a `survival` outcome, grades of relevance for rankers, or a column per output.
+    metric : str, Metric, callable, list or dict, optional
         By default mse, accuracy, or with `exposure` poisson_deviance. Any other that the predictions allow can be
         asked for later.
     cv : int, Design, splitter or list of (train, test), optional
@@ -113,18 +113,20 @@ def evaluate(
     _check_settings(on_failure, n_jobs, fast)
     if checkpoint is not None and random_state is None:
         raise FoldwiseError("With random_state=None no later call could resume the checkpoint. Give it a number.")
-    seed, doubts = check_seed(random_state), []
+    seed, truth, doubts = check_seed(random_state), outcomes(y), []
     if is_fitted_search(models):
-        search = replay(models, vector(y, "y"), seed)
+        search = replay(models, truth, seed)
         doubts += search.doubts(own_folds=cv is None)
         models, cv, metric = search.models, search.cv if cv is None else cv, metric or search.metric
         pos_label = search.pos_label if pos_label is None else pos_label
     named = name_models(models)
     told = True if pos_label is not None else False if exposure is not None else None
+    ranks = are_rankers(named, metric)
     data = check_data(
         X,
         y,
-        classify=are_classifiers(named, vector(y, "y"), metric, told),
+        classify=not ranks and are_classifiers(named, truth, metric, told),
+        ranks=ranks,
         groups=groups,
         time=time,
         series=series,
@@ -135,30 +137,33 @@ def evaluate(
     )
     metrics = choose_metrics(metric, data.rows)
     plan, plan_doubts = make_plan(cv, data.X, data.y, data.rows, seed)
+    if ranks and plan.traits.bootstrap:
+        raise FoldwiseError("A resample draws a query twice, and NDCG cannot tell the copies apart. Use folds.")
     data = replace(data, is_ordered=plan.traits.ordered)
     learners = [learner_for(name, model, metrics, data) for name, model in named.items()]
     work = Work(learners, data, plan, seed)
     store = None if checkpoint is None else Checkpoint(checkpoint, work, metrics)
-    outcomes = [Outcome(plan, len(work.fits)) for _ in learners]
+    results = [Outcome(plan, len(work.fits)) for _ in learners]
     with one_thread("blas"):  # its rounding depends on the number of threads, and workers have one each
-        routes = refit_fast(work, outcomes) if fast else [Route(reason="fast=False was given")] * len(learners)
-        run_fits(work, outcomes, store, n_jobs=n_jobs, progress=progress, stop_on_failure=on_failure == "raise")
-    failures = _failures(dict(zip(named, outcomes, strict=True)), on_failure)
+        routes = refit_fast(work, results) if fast else [Route(reason="fast=False was given")] * len(learners)
+        run_fits(work, results, store, n_jobs=n_jobs, progress=progress, stop_on_failure=on_failure == "raise")
+    failures = _failures(dict(zip(named, results, strict=True)), on_failure)
     evidence, fits = {}, {}
-    for learner, outcome, route in zip(learners, outcomes, routes, strict=True):
+    for learner, outcome, route in zip(learners, results, routes, strict=True):
         if learner.name not in failures:
             doubts += [*learner.diagnostics, *_pass_on_warnings(learner.name, outcome.warnings)]
             evidence[learner.name] = Evidence(responses=learner.responses(outcome.responses), scores=outcome.scores)
             fits[learner.name] = _record(learner, work) | route.record() | outcome.choices(work.fits.split)
     doubts += [Diagnostic("failed-fit", f"{why} The model is left out.") for why in failures.values()]
-    if sees_every_column(learner.estimator for learner in learners if learner.columns is None):
-        doubts += telltale_columns(data.X, vector(y, "y"), data.rows.groups, time is not None)
+    if truth.ndim == 1 and sees_every_column(learner.estimator for learner in learners if learner.columns is None):
+        doubts += telltale_columns(data.X, truth, data.rows.groups, time is not None)
     made = provenance("evaluate", "scikit-learn", random_state=seed, fits=fits)
     made["versions"] |= library_versions(module for learner in learners for module in learner.modules())
     run = Run(
         plan=plan,
         rows=data.rows,
         metrics=metrics,
+        metric_aliases=aliases_of(metric, data.rows),
         evidence=evidence,
         diagnostics=distinct(doubts, plan_doubts, duplicated_rows(data)),
         failures=failures,

@@ -69,6 +69,8 @@ class FunctionLearner(BaseLearner):
             what = f"shape {output.shape}" if output.ndim else "None" if returned is None else "a single object"
             raise FoldwiseError(f"It returned {what} for {count:,} test rows. Return a prediction per row of X_test.")
         refuse_missing(output.ravel(), "its output")
+        if self._target.by_column and output.shape[1:] != y_train.shape[1:]:
+            raise FoldwiseError(f"It returned shape {output.shape}. Return a column for each column of y.")
         if output.ndim == 2 and classes and output.shape[1] < len(classes):
             seen = np.isin(classes, y_train)
             if seen.sum() == output.shape[1]:  # a column for each class that the training rows hold
@@ -148,7 +150,7 @@ class _Answers(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.estimator_type = "classifier" if self.target.classes else "regressor"
+        tags.estimator_type = "classifier" if "label" in self.target.responses else "regressor"
         return tags
 
     def _of_kind(self, needs: Any) -> Array:
@@ -158,7 +160,10 @@ class _Answers(BaseEstimator):  # type: ignore[misc]
         return sample.predicted
 
     def predict(self, X: Any) -> Array:
-        predicted = self._of_kind("prediction" if self.target.classes or "value" in self.responses else "score")
+        is_risk = "label" not in self.target.responses and "value" not in self.responses
+        predicted = self._of_kind(
+            "score" if is_risk else "prediction" if self.target.classes else self.target.responses[0]
+        )
         return self.classes_[predicted] if self.target.classes else predicted
 
     def predict_proba(self, X: Any) -> Array:

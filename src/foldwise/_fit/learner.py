@@ -17,10 +17,11 @@ from foldwise._core.metrics.base import Metric
 from foldwise._core.targets.base import Responses, Target
 from foldwise._core.targets.censored import Censored
 from foldwise._core.types import Array
-from foldwise._fit import boosters, estimators, risks, routing, stopping
+from foldwise._fit import boosters, estimators, rankers, risks, routing, stopping
 from foldwise._fit.columns import take_columns
 from foldwise._fit.data import Dataset, cut_params
 from foldwise._fit.model import Model, check_stopping, choices_of, fit_in_place, own_columns, own_params
+from foldwise._fit.multilabel import label_responses
 from foldwise._fit.training import Training
 
 
@@ -185,7 +186,11 @@ class Learner(BaseLearner):
         y = risks.outcome_for(fitted, data.y)[test]
         scores = {name: scorer(fitted, X, y, **weights) for name, scorer in self.scorers.items()}
         if "value" in rows.target.responses:
-            responses = {"value": np.asarray(fitted.predict(X), dtype=np.float64).reshape(len(test))}
+            responses = {"value": np.asarray(fitted.predict(X), dtype=np.float64).reshape(y.shape)}
+        elif "rank" in rows.target.responses:
+            responses = {"rank": rankers.rank_scores(fitted, X).reshape(y.shape)}
+        elif rows.target.by_column:
+            responses = label_responses(*_final_step(fitted, X), y.shape)
         elif isinstance(rows.target, Censored):
             responses = risks.risk_responses(*_final_step(fitted, X), self.metrics_at_horizons)
         else:

@@ -13,14 +13,16 @@ from sklearn.utils.metaestimators import available_if
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_fraction
 from foldwise._core.rows import check_time
-from foldwise._fit import boosters, estimators, routing, stopping
+from foldwise._fit import boosters, estimators, rankers, routing, stopping
 from foldwise._fit.columns import Columns, find_columns, take_columns
 from foldwise._fit.data import indexable
 from foldwise._fit.training import Training
 
 
 def fit_in_place(estimator: Any, training: Training, validation_fraction: float | None, seed: int | None) -> None:
-    stop = None
+    stop, takes_queries = None, rankers.takes_queries(estimator)
+    if takes_queries:
+        training = rankers.by_query(training)
     if validation_fraction is not None:
         stopping.switch_on(estimator, validation_fraction)
         if not stopping.draws_its_own(estimator):
@@ -37,6 +39,8 @@ def fit_in_place(estimator: Any, training: Training, validation_fraction: float 
                 params[argument] = values
         if stop is not None:
             params |= stopping.stopping_arguments(estimator, stop, params)
+        if takes_queries:
+            params |= rankers.query_arguments(estimator, training, stop)
         estimator.fit(training.X, training.y, **params)
 
 

@@ -13,7 +13,7 @@ def label_responses(final: Any, X: Any, shape: tuple[int, ...]) -> Responses:
     labels = np.asarray(labels.toarray() if hasattr(labels, "toarray") else labels)
     if labels.shape != shape or not np.isin(labels, (0, 1)).all():
         raise FoldwiseError("It did not predict 0 or 1 for each column of y. Wrap it in MultiOutputClassifier.")
-    responses = {"label": labels.astype(np.int8)}
+    responses: Responses = {"label": labels.astype(np.int8)}
     if hasattr(final, "predict_proba"):
         given = final.predict_proba(X)
         if isinstance(given, list):  # a matrix per label, with one column where the training rows had one class

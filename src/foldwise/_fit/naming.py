@@ -16,7 +16,8 @@ from foldwise._fit.estimators import estimator_type, is_function, settles_when_f
 from foldwise._fit.function import FunctionLearner, function_name
 from foldwise._fit.learner import BaseLearner, Learner
 from foldwise._fit.model import Model
-from foldwise._fit.scorers import asks_for_classes
+from foldwise._fit.rankers import is_ranker
+from foldwise._fit.scorers import asks_for_classes, asks_for_ranks
 
 
 def _bare(model: Any) -> Any:
@@ -96,7 +97,11 @@ def are_classifiers(models: Mapping[str, Any], y: Array, metric: Any = None, tol
     if told is not None or (told := asks_for_classes(metric)) is not None:
         return told
     # If these are counts, the first fold fails and names the remedy. Classes taken for numbers would pass in silence.
-    return look_like_classes(y)
+    return look_like_classes(y) if y.ndim == 1 else bool(((y == 0) | (y == 1)).all())
+
+
+def are_rankers(models: Mapping[str, Any], metric: Any) -> bool:
+    return any(is_ranker(_bare(model)) for model in models.values()) or asks_for_ranks(metric)
 
 
 def learner_for(name: str, model: Any, metrics: Sequence[Metric], data: Dataset) -> BaseLearner:

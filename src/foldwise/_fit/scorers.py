@@ -1,5 +1,6 @@
 """Metrics as `evaluate` takes them: those of foldwise, and scikit-learn scorers, which give fold scores only."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,8 @@ from sklearn.metrics import get_scorer, get_scorer_names, jaccard_score, make_sc
 
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.metrics.base import Metric
-from foldwise._core.metrics.resolve import is_row_loss, resolve, resolve_all
+from foldwise._core.metrics.ranges import known_range
+from foldwise._core.metrics.resolve import aliases_in, is_row_loss, listed, resolve, resolve_all
 from foldwise._core.metrics.table import METRICS, find
 from foldwise._core.rows import Rows
 from foldwise._core.targets.base import Target
@@ -23,15 +25,20 @@ class Scorer:
 
     function: Any
     sign: int
+    fewest_rows: int = 1
 
     def __call__(self, estimator: Any, X: Any, y: Any, **weights: Any) -> float:
+        if len(y) < self.fewest_rows:
+            return math.nan
         return self.sign * float(self.function(estimator, X, y, **weights))
 
 
 def _scorer_metric(name: str, function: Any, negated: bool) -> Metric:
     name = name.removeprefix("neg_")
     name = f"{name}_scorer" if name in METRICS else name  # a scorer's settings may differ from the built-in's
-    return Metric(name=name, higher_is_better=not negated, scorer=Scorer(function, -1 if negated else 1))
+    fewest_rows = 2 if name.startswith(("explained_variance", "d2_")) else 1  # one row has no variance to explain
+    scorer = Scorer(function, -1 if negated else 1, fewest_rows)
+    return Metric(name=name, higher_is_better=not negated, scorer=scorer, bounds=known_range(name))
 
 
 def _named_scorer(name: str, target: Target) -> Any:
@@ -45,7 +52,8 @@ def _named_scorer(name: str, target: Target) -> Any:
 
 
 def _resolve(target: Target, metric: Any) -> Metric:
-    if isinstance(metric, str) and find(metric := _SAME_AS.get(metric, metric)) is None:
+    same_as = {} if target.by_column else _SAME_AS
+    if isinstance(metric, str) and find(metric := same_as.get(metric, metric)) is None:
         if metric not in get_scorer_names():
             raise unknown("metric", metric, [*METRICS, *get_scorer_names()])
         return _scorer_metric(metric, _named_scorer(metric, target), metric.startswith("neg_"))
@@ -57,16 +65,24 @@ def _resolve(target: Target, metric: Any) -> Metric:
     return resolve(metric)
 
 
+def asks_for_ranks(metric: Any) -> bool:
+    found = (find(each) if isinstance(each, str) else each for each in listed(metric))
+    return any(isinstance(each, Metric) and each.needs == "rank" for each in found)
+
+
 def asks_for_classes(metric: Any) -> bool | None:
     """Whether the metrics are for classifiers; None if they do not tell."""
-    metric = list(metric.values()) if isinstance(metric, dict) else metric
-    for each in metric if isinstance(metric, list | tuple) else [metric]:
+    for each in listed(metric):
         found = find(_SAME_AS.get(each, each)) if isinstance(each, str) else each
         if isinstance(found, Metric) and found.needs not in (None, "prediction"):
             return found.needs != "value"
         if isinstance(each, str) and found is None and each.endswith(("_error", "_deviance", "_variance")):
             return False
     return None
+
+
+def aliases_of(metric: Any, rows: Rows) -> dict[str, str]:
+    return aliases_in(metric, partial(_resolve, rows.target))
 
 
 def choose_metrics(metric: Any, rows: Rows) -> tuple[Metric, ...]:

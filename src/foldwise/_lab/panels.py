@@ -63,7 +63,7 @@ class PanelTrial:
         series, cutoff, ahead = (
             axis.ravel() for axis in np.meshgrid(np.arange(panel.series), cutoffs, np.arange(panel.horizon) + 1)
         )
-        starts = rng.integers(0.8 * panel.dates, size=panel.series) * (np.arange(panel.series) % 2) * panel.ragged
+        starts = rng.integers(int(0.8 * panel.dates), size=panel.series) * (np.arange(panel.series) % 2) * panel.ragged
         series, cutoff, ahead = (axis[cutoff >= starts[series]] for axis in (series, cutoff, ahead))
         shocks = (1 - panel.shared) ** 0.5 * panel.shocks(rng, panel.series, panel.memory)
         shocks += panel.shared**0.5 * panel.shocks(rng, 1, panel.shared_memory)

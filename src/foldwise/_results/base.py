@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.display import Displayed
-from foldwise._core.errors import FoldwiseError, unknown
+from foldwise._core.frames import frame_of
 from foldwise._core.run import Run
 from foldwise._core.schema import Schema, joined_schema
 
@@ -95,14 +95,4 @@ class FoldwiseResult(Displayed):
         library : {"polars", "pandas"}
             Whose data frame to make.
         """
-        if library == "polars":
-            import polars
-
-            return polars.DataFrame(self._records(), infer_schema_length=None)
-        if library != "pandas":
-            raise unknown("library", library, ["polars", "pandas"])
-        try:
-            import pandas  # type: ignore[import-untyped]
-        except ImportError as error:
-            raise FoldwiseError("pandas is not installed. Install it, or call to_frame() for polars.") from error
-        return pandas.DataFrame(self._records())
+        return frame_of(library, self._records())

@@ -4,12 +4,23 @@ import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.metrics.losses import probability_of_truth
+from foldwise._core.types import Array
 from foldwise._core.view import View
 from foldwise._core.words import counted
 from foldwise._inference.checks.base import Check, raised
 from foldwise._inference.checks.censoring import CENSORING_CHECKS
 
 _WORST = 5
+
+
+def _name_units(view: View, chosen: Array) -> str:
+    """A group goes by its first row."""
+    rows, weights = view.run.rows, view.run.cell_weights
+    assert rows is not None
+    tested = view.first_repeat(np.arange(rows.count))
+    tested = tested if weights is None else tested[weights[: len(tested)] > 0]
+    firsts = tested if rows.groups is None else tested[np.unique(rows.groups[tested], return_index=True)[1]]
+    return rows.name_rows(firsts[chosen])
 
 
 def _heavy_tail(view: View) -> str | None:
@@ -22,9 +33,10 @@ def _heavy_tail(view: View) -> str | None:
     if share <= max(0.5, 400 / (400 + units.count)):
         return None
     noun = "groups" if view.run.has_groups else "rows"
+    named = f"{'those of ' if view.run.has_groups else ''}rows {_name_units(view, np.argsort(-squares)[:_WORST])}"
     milder = "the Brier score" if view.metric.needs == "probability" else "absolute error"
     return (
-        f"{_WORST} {noun} give {share:.0%} of the variance of {view.name}'s {view.metric.name}, "
+        f"{_WORST} {noun} ({named}) give {share:.0%} of the variance of {view.name}'s {view.metric.name}, "
         f"so the interval may be too short. Look at them, and consider {milder}."
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise._core.diagnostics import distinct
 from foldwise._core.errors import FoldwiseError
+from foldwise._core.frames import with_origin
 from foldwise._core.inputs import by_model, numbers, vector
 from foldwise._core.provenance import provenance
 from foldwise._core.rows import check_rows
@@ -89,7 +90,7 @@ def from_losses(
     stored_as = (found.root_of or found).name
     run = Run(
         plan=cells.plan,
-        rows=cells.rows,
+        rows=with_origin(cells.rows, *named.values()),
         metrics=(found,),
         evidence={name: Evidence(losses={stored_as: array[cells.order]}) for name, array in values.items()},
         diagnostics=distinct(diagnostics, cells.diagnostics),

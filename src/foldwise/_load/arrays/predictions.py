@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._core.errors import FoldwiseError
+from foldwise._core.frames import with_origin
 from foldwise._core.inputs import as_array, by_model, encode, is_numeric, numbers, outcomes, vector
 from foldwise._core.metrics.base import Metric
 from foldwise._core.metrics.resolve import aliases_in, resolve_all
@@ -80,7 +81,9 @@ def from_predictions(
     lines, responses = responses_of(truth, columns, lines, metrics, classes, pos_label)
     labels = Labels(fold=fold, repeat=repeat, row=row, cutoff=cutoff, n_rows=n_rows)
     run = gather_seeds(run_of_responses(lines, labels, responses, metrics), seeds)
-    return replace(run, metric_aliases=aliases_in(metric))
+    return replace(
+        run, rows=run.rows and with_origin(run.rows, y, *predictions.values()), metric_aliases=aliases_in(metric)
+    )
 
 
 def responses_of(

@@ -4,6 +4,7 @@ from typing import get_args
 
 import numpy as np
 
+from foldwise._core.frames import LIBRARIES
 from foldwise._core.history import series_of
 from foldwise._core.inputs import are_codes
 from foldwise._core.metrics.base import Metric
@@ -38,8 +39,9 @@ def _check_plan(plan: Plan, rows: Rows | None) -> None:
 
 
 def _check_rows(rows: Rows) -> None:
-    facts = (getattr(rows, name) for name in (*PER_ROW, "given_order") if name != "y")
+    facts = (getattr(rows, name) for name in (*PER_ROW, "given_order", "index") if name != "y")
     _require(rows.y is None or (rows.y.ndim == 1 + rows.target.by_column and len(rows.y) == rows.count), "rows")
+    _require(rows.library in (None, *LIBRARIES), "rows")
     _require(rows.groups is not None or not rows.target.group_noun, "groups")
     _require(all(fact is None or fact.shape == (rows.count,) for fact in facts), "rows")
     _require(isinstance(rows.unseen, int) and 0 <= rows.unseen < rows.count, "rows")

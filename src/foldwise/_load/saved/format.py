@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.metrics.base import Metric
 from foldwise._core.metrics.scaled import with_scaling
@@ -127,7 +129,15 @@ def _rows_entry(rows: Rows) -> Entry:
         "ids": rows.ids,
         "given_order": rows.given_order,
         "unseen": rows.unseen,
+        "library": rows.library,
+        "index": None if rows.index is None else _index_entry(rows.index),
     }
+
+
+def _index_entry(index: Any) -> Any:
+    """Labels other than numbers and dates are kept as text."""
+    labels = np.asarray(index)
+    return np.array(list(map(str, labels))) if labels.dtype == object else labels
 
 
 def _rows_of(entry: Entry) -> Rows:
@@ -144,6 +154,8 @@ def _rows_of(entry: Entry) -> Rows:
         ids=entry["ids"],
         given_order=entry["given_order"],
         unseen=entry.get("unseen", 0),
+        library=entry.get("library"),
+        index=entry.get("index"),
     )
 
 
