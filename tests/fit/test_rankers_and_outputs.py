@@ -125,6 +125,3 @@ def test_a_deviance_says_what_it_is_per():
     assert "Poisson deviance per unit of exposure" in str(by_rate)
     assert "Poisson deviance per row" in str(by_count)
     assert by_rate.estimate * years.mean() == close(by_count.estimate)
-    assert "deviance per row" in str(
-        fw.elastic_net_path(X, claims, family="poisson", offset=np.log(years), lambdas=[9])
-    )

@@ -150,10 +150,14 @@ def texts(among):
     return {node.value for node in among if isinstance(node, ast.Constant) and isinstance(node.value, str)}
 
 
+def makes_a_doubt(call):
+    return getattr(call.func, "id", getattr(call.func, "attr", None)) in ("Diagnostic", "Check", "Guess", "doubt")
+
+
 def test_every_code_in_the_source_is_in_the_glossary_and_has_a_test():
     source, used = nodes("src"), set()
     for call in source:
-        if isinstance(call, ast.Call) and getattr(call.func, "id", None) in ("Diagnostic", "Check"):
+        if isinstance(call, ast.Call) and makes_a_doubt(call):
             code = call.args[0] if call.args else next(item.value for item in call.keywords if item.arg == "code")
             used |= texts([code.body, code.orelse] if isinstance(code, ast.IfExp) else [code])
     explained = set(re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/diagnostics.md").read_text("utf-8"), re.M))

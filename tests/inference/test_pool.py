@@ -118,7 +118,7 @@ def test_each_subgroup_is_compared_as_its_rows_alone_would_be():
 def test_with_two_subgroups_the_test_of_variation_is_welchs_t():
     rng = np.random.default_rng(0)
     y, label = rng.normal(size=300), np.arange(300) < 100
-    a, b = y + rng.normal(size=300) * np.where(label, 1.6, 1), y + rng.normal(size=300)
+    a, b = y + rng.random(300) * np.where(label, 1.6, 1), y + rng.random(300)  # heavy tails would cut the df
     pair = fw.compare(fw.from_test_set(y, {"a": a, "b": b}, metric="mae"), "a", "b", by=label)
     gaps = np.abs(a - y) - np.abs(b - y)
     expected = stats.ttest_ind(gaps[label], gaps[~label], equal_var=False).pvalue

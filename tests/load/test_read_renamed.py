@@ -76,6 +76,8 @@ def silent_difference(write, seed):
     except fw.FoldwiseError:
         return None
     found, said = means(run, metric), " ".join(doubt.message for doubt in run.diagnostics)
+    if any(role == "sample_weight" and column in said for column, role in run.schema.columns.items()):
+        return None  # the diagnostic names the column that changed every number
     wrong = [new for old, new in names.items() if expected[old] not in found.values() and new not in said]
     wrong += [extra] * (extra in found and extra not in said)
     return (list(other.columns), names, found, said) if wrong else None

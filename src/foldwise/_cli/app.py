@@ -1,11 +1,13 @@
 """The `foldwise` command, and its exit statuses."""
 
 import os
+import re
 import sys
 import traceback
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
+from itertools import pairwise
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
@@ -53,8 +55,19 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     _complain("warning", message)
 
 
+def _refuse_fractions(words: Sequence[str]) -> None:
+    """cyclopts would round 2.5 folds to 2."""
+    parts = [part for word in words for part in word.split("=", 1)]
+    for flag, value in pairwise(parts):
+        if flag.startswith("--") and re.fullmatch(r"[-+]?\d*\.\d*[1-9]\d*", value):
+            arguments = app.parse_commands(words)[1][-1].assemble_argument_collection()
+            if any(flag in each.names and each.hint in (int, list[int]) for each in arguments):
+                raise FoldwiseError(f"{flag} takes a whole number; got {value}.")
+
+
 def _run(arguments: Sequence[str] | None) -> int | None:
     command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    _refuse_fractions(sys.argv[1:] if arguments is None else arguments)
     if isinstance(output := bound.arguments.get("output"), Output):  # before any long work
         output.check([*bound.args, bound.kwargs.get("save"), bound.kwargs.get("checkpoint")])
     status: int | None = command(*bound.args, **bound.kwargs)

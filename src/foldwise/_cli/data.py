@@ -12,6 +12,7 @@ from foldwise._cli.file_format import FileFormat
 from foldwise._cli.source import with_flags
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.horizons import HORIZON
 from foldwise._core.run import Run
 from foldwise._core.schema import Basis, Schema
 from foldwise._core.targets.censored import survival
@@ -139,6 +140,8 @@ class Data(FileFormat):
         target = self.target or ("target" if self.example else None)
         if target is None:
             raise FoldwiseError(f"Name the column to predict with --target. The columns: {listing(table.columns)}.")
+        if roles.get("by") == HORIZON and not table.find(HORIZON):
+            roles = roles | {"by": None}
         named = {"target": target, "groups": self.groups, "sample_weight": self.weights} | roles
         columns = {role: table.column(name) for role, name in named.items() if name is not None}
         dropped, every_column = set(map(table.column, self.drop or ())), table.columns

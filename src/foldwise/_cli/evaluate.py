@@ -85,7 +85,7 @@ def evaluate(
     exposure
         A column of exposures, for a target of counts.
     by
-        A column of subgroups to report on. It stays a feature.
+        A column of subgroups to report on, which stays a feature; or horizon, for forecasts by steps ahead.
     random_state
         Seeds the folds and the models.
     n_jobs
@@ -115,7 +115,7 @@ def evaluate(
         check_writable(save, unless=[file])
     models, features = chosen_models(table, model, task, metric)
     roles = dict(table.roles)
-    subgroups = roles.pop("by", None)
+    subgroups = roles.pop("by", by)
     with redirect_stdout(sys.stderr), nullcontext() if scheduler is None else connected(scheduler):
         run = fw.evaluate(
             models,

@@ -58,6 +58,7 @@ class Source(FileFormat):
     ddof: Annotated[int | None, Parameter(help="A published SD divides by the folds less this: 0 or 1.")] = None
     pos_label: Annotated[str | None, Parameter(help="The positive class.")] = None
     classes: Annotated[str | None, Parameter(help="All the classes, such as bird,cat,dog.")] = None
+    history: Annotated[str | None, Parameter(help="For mase and rmsse: a table of the series' past values.")] = None
     dataset: Annotated[str | None, Parameter(help="The data set to read, in a file of several.")] = None
     where: Annotated[list[str] | None, Parameter(help="Read only the rows with COLUMN=VALUE.")] = None
     layout: Annotated[str | None, Parameter(help="Such as long, wide, predictions or losses.")] = None

@@ -24,7 +24,7 @@ def summarize(
     metric
         A metric to show, in place of those stored. Repeat it for more.
     by
-        A column of subgroups to report on, in a file with a line per tested row.
+        A column of subgroups to report on, in a file with a line per tested row; or horizon, for forecasts.
     """
     run, subgroups = source.run_by(files, metric[0] if metric else None, by)
     output.show(fw.summarize(run, metric=metric, by=subgroups, **inference.arguments))

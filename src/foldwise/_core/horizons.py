@@ -8,6 +8,8 @@ from foldwise._core.plan import TRAINS, UNUSED
 from foldwise._core.run import Run
 from foldwise._core.types import Array
 
+HORIZON = "horizon"  # as `by`, it asks for results by steps ahead
+
 
 def cell_horizons(run: Run) -> Array | None:
     """Per cell, in steps from 1: as a table told it, or else from its window. None without windows."""

@@ -48,7 +48,9 @@ class Rows:
     @property
     def numbers(self) -> Array:
         """What a user knows each row by: its id, or else its position."""
-        return next((each for each in (self.ids, self.positions) if each is not None), np.arange(self.count))
+        return next(
+            (each for each in (self.ids, self.positions, self.given_order) if each is not None), np.arange(self.count)
+        )
 
     def name_rows(self, rows: Array) -> str:
         names = (self.numbers if self.index is None else self.index)[rows].tolist()

@@ -1,6 +1,6 @@
 """The Run: a plan, facts about the rows, and each model's evidence. Inference sees nothing else."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -90,6 +90,8 @@ class Run(Displayed):
     simplicity: tuple[str, ...] = ()  # the models, simplest first, where that is known
     readings: tuple[str, ...] = ()  # how each file behind it was understood
     schema: Schema | None = None
+    # Where its table was read on a guess, the other readings that fit, by the options that pick them. Not saved.
+    rivals: Mapping[str, Callable[[], "Run"]] = field(default_factory=dict)
     provenance: Mapping[str, Any] = field(default_factory=dict)  # a record in plain JSON values; nothing acts on it
 
     @property

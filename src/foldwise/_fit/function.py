@@ -147,6 +147,8 @@ class _Answers(BaseEstimator):  # type: ignore[misc]
 
     def __init__(self, responses: Responses, target: Target) -> None:
         self.responses, self.target, self.classes_ = responses, target, np.asarray(target.classes)
+        if target.by_column:
+            self.classes_ = np.arange(next(iter(responses.values())).shape[1])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -154,16 +156,17 @@ class _Answers(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _of_kind(self, needs: Any) -> Array:
-        sample = sample_for(Metric(name="", needs=needs), self.responses, self.target.truth(np.empty(0)))
+        sample = sample_for(
+            Metric(name="", needs=needs),
+            self.responses,
+            self.target.truth(np.empty((0,) * (1 + self.target.by_column))),
+        )
         if sample is None:
             raise FoldwiseError(f"a scorer needs a {needs} for each row. Return that, or choose another metric.")
         return sample.predicted
 
     def predict(self, X: Any) -> Array:
-        is_risk = "label" not in self.target.responses and "value" not in self.responses
-        predicted = self._of_kind(
-            "score" if is_risk else "prediction" if self.target.classes else self.target.responses[0]
-        )
+        predicted = self._of_kind("prediction" if "label" in self.target.responses else self.target.responses[0])
         return self.classes_[predicted] if self.target.classes else predicted
 
     def predict_proba(self, X: Any) -> Array:

@@ -135,7 +135,8 @@ def compare(
     margin : float, optional
         The smallest difference that matters, in the metric's own units.
     by : array-like, optional
-        A subgroup label for each row. It adds the difference within each, and a test of whether it varies.
+        A subgroup label for each row. It adds the difference within each, and a test of whether it varies. For
+        forecasts, "horizon" does so by steps ahead.
     **options
         Settings of the method, such as `lags` for "hac".
 
@@ -216,7 +217,8 @@ def compare_all(
     margin = None if margin is None else check_margin(margin)
     views, left_out = complete_views(checked, metric)
     if len(views) < 2:
-        raise FoldwiseError("A comparison needs two models with a score in every fold. For one, use interval.")
+        reasons = "".join(f"{doubt.message} " for doubt in left_out[:3])
+        raise FoldwiseError(f"{reasons}A comparison needs two models with every score. For one, use interval.")
     if (count := len(views)) > _MOST_IN_A_TABLE:
         raise FoldwiseError(
             f"{count:,} models make {math.comb(count, 2):,} pairs; the limit is {_MOST_IN_A_TABLE} models. "

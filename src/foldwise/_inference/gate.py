@@ -1,6 +1,8 @@
 """May the new model replace the old one?"""
 
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -73,7 +75,8 @@ def gate(
     The verdict is `pass` if the whole interval of the difference says so, `fail` if it all says the
     opposite, and otherwise `undecided`. Each of the two errors has a chance of about half of 1 - `level`,
     for a model that was not tuned on these rows. The result is true only on a pass, so a test can be
-    `assert fw.gate(...)`. A failed or undefined fold never passes. A change that keeps every prediction does.
+    `assert fw.gate(...)`. A change that keeps every prediction passes. A failed or undefined fold never does, nor a
+    guess about a file that another reading would overturn.
 
     Parameters
     ----------
@@ -103,6 +106,22 @@ def gate(
     >>> fw.gate(run, "new", "old", margin=2).verdict, fw.gate(run, "new", "old", margin=0.5).verdict
     ('pass', 'undecided')
     """
+    ask = partial(_gate, new=new, old=old, margin=margin, metric=metric, method=method, level=level, options=options)
+    answer = ask(run)
+    for choice, rival in run.rivals.items() if answer else ():
+        try:
+            if ask(rival()):
+                continue
+        except FoldwiseError:
+            continue  # that reading does not fit after all
+        message = f"It passes as the file was read, but not with {choice}, which fits too. Say which reading is right."
+        return replace(
+            answer, verdict="undecided", diagnostics=(Diagnostic("rests-on-guess", message), *answer.diagnostics)
+        )
+    return answer
+
+
+def _gate(run: Run, new: str, old: str, margin: float, metric: Any, method: str, level: float, options: Any) -> Gate:
     checked, margin = CheckedRun(run, level), check_margin(margin)
     view = DifferenceView(checked.view(new, metric), checked.view(old, metric))
     if view.a.model == view.b.model:

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
+from foldwise._core.horizons import HORIZON, at_horizon, cell_horizons
 from foldwise._core.inputs import encode_in_natural_order, vector
 from foldwise._core.metrics.base import Metric
 from foldwise._core.plan import Plan
@@ -88,8 +89,20 @@ def _as_test_set(part: Run) -> Run:
     return replace(part.main, plan=Plan.of_blocks("test_set", np.zeros_like(plan.layout), origin="random"))
 
 
+def _by_horizon(run: Run, level: float) -> dict[str, CheckedRun]:
+    if (horizons := cell_horizons(run)) is None:
+        raise FoldwiseError("by='horizon' needs forecasts in windows. Pass time=, with the folds or the cutoffs.")
+    if len(steps := np.unique(horizons).tolist()) > _MOST_SUBGROUPS:
+        raise FoldwiseError(
+            f"The windows have {len(steps):,} horizons; the limit is {_MOST_SUBGROUPS}. Use shorter ones."
+        )
+    return {str(step): CheckedRun(at_horizon(run, horizons, step), level, ()) for step in steps}
+
+
 def cut_by(run: Run, by: Any, level: float, method: str = "auto") -> dict[str, CheckedRun]:
     """The same fits, scored on the rows of each label alone. A method that the user names keeps the folds."""
+    if isinstance(by, str) and by == HORIZON:
+        return _by_horizon(run, level)
     (labels, codes), whole, parts = _encoded(run, by), without_groups_of(run, by), {}
     for code, subgroup in enumerate(labels):
         part = whole.take_rows(codes == code)

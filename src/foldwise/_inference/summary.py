@@ -131,7 +131,8 @@ def summarize(
     level : float
         The confidence level.
     by : array-like, optional
-        A subgroup label for each row. It adds each metric with its interval per subgroup.
+        A subgroup label for each row. It adds each metric with its interval per subgroup. For forecasts,
+        "horizon" does so by steps ahead.
     method : str
         An id from docs/methods.md. "auto" is the most trustworthy that the evidence allows.
     **options

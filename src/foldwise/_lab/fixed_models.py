@@ -21,7 +21,7 @@ from foldwise._core.types import Array
 from foldwise._lab.trial import Scenario
 from foldwise._load.arrays.fixed_models import plan_of_test_set
 
-_ONE_TEST_SET = Design("one test set", lambda dealer: plan_of_test_set(dealer.rows.count))
+ONE_TEST_SET = Design("one test set", lambda dealer: plan_of_test_set(dealer.rows.count))
 _LUCK = 0.05  # the variance of a training's luck on a row
 _QUANTILES = (np.arange(2000) + 0.5) / 2000
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(48)
@@ -38,7 +38,7 @@ class Trained(Scenario):
     prevalence: float = 0.5
     group_size: int = 1  # rows of a group share their class and half of every variance
     weighted: bool = False
-    design: Design = field(default=_ONE_TEST_SET, kw_only=True)
+    design: Design = field(default=ONE_TEST_SET, kw_only=True)
 
     def own_variances(self, mean: float, quantiles: Array) -> Array:
         if not self.seed_sd:

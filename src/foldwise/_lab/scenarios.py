@@ -10,6 +10,7 @@ from foldwise._lab.censored import CENSORED
 from foldwise._lab.fixed_models import SEEDS, TEST_SETS
 from foldwise._lab.learners import Discriminant, Learner, Logistic, Majority, NearestNeighbour, Ridge, WideRidge
 from foldwise._lab.panels import PANEL_CONFIRMATION, PANEL_DESIGN, PANEL_LIMITS
+from foldwise._lab.places import CENTRES, DATA_SETS
 from foldwise._lab.populations import Classification, Population, Regression, even
 from foldwise._lab.trees import Trees
 from foldwise._lab.trial import Model, Scenario, Synthetic
@@ -152,6 +153,8 @@ SETS: dict[str, Sequence[Scenario]] = {
     "panel-confirmation": PANEL_CONFIRMATION,
     "panel-limits": PANEL_LIMITS,
     "censored": CENSORED,
+    "centres": CENTRES,
+    "data-sets": DATA_SETS,
 }
 
 

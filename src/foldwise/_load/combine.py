@@ -1,6 +1,8 @@
 """Joining runs that share their rows and folds."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,6 +55,11 @@ def combine(*runs: Run) -> Run:
     joined = replace(
         first,
         evidence=evidence,
+        rivals={
+            choice: partial(_combined_with, rival, runs[:at], runs[at + 1 :])
+            for at, run in enumerate(runs)
+            for choice, rival in run.rivals.items()
+        },
         diagnostics=distinct(*(run.diagnostics for run in runs), assumed),
         failures={model: why for run in runs for model, why in run.failures.items() if model not in evidence},
         metric_aliases={alias: name for run in reversed(runs) for alias, name in run.metric_aliases.items()},
@@ -62,6 +69,10 @@ def combine(*runs: Run) -> Run:
         provenance=provenance("combine", parts=[dict(run.provenance) for run in runs]),
     )
     return replace(joined, metrics=_shared_metrics(joined, runs))
+
+
+def _combined_with(rival: Callable[[], Run], before: tuple[Run, ...], after: tuple[Run, ...]) -> Run:
+    return combine(*before, rival(), *after)
 
 
 def _shared_metrics(joined: Run, runs: tuple[Run, ...]) -> tuple[Metric, ...]:

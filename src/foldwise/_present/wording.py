@@ -60,6 +60,12 @@ def target_in_words(target: Estimand, run: Run, several: bool) -> str:
     return f"{words}, on average over training seeds" if run.has_seeds and not run.plan.traits.fixed_models else words
 
 
+def part_noun(part: IntervalEstimate | None) -> str:
+    """What the parts of a run were cut by."""
+    horizons = None if part is None or part._run.rows is None else part._run.rows.horizon
+    return "horizon" if horizons is not None and horizons.min() == horizons.max() else "subgroup"
+
+
 def how_good(count: int) -> str:
     return "How good is the model?" if count == 1 else "How good is each model?"
 

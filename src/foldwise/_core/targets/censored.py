@@ -150,9 +150,10 @@ class Censored(Target):
         last, first = y["time"].max(), y["time"].min(where=y["event"] == 1, initial=np.inf)
         if metric.horizon > last or (metric.horizon == last and not metric.name.startswith("concordance")):
             cut_off = f" If follow-up was cut off there, take one just before, such as {last * 0.999:g}."
+            cut_off = cut_off if metric.horizon == last else ""
             raise FoldwiseError(
                 f"Nobody was followed beyond the horizon of {metric.name}: the last follow-up is at {last:g}. "
-                f"Choose an earlier horizon, in the unit of the follow-up time.{cut_off * (metric.horizon == last)}"
+                f"Choose an earlier horizon, in the unit of the follow-up time.{cut_off}"
             )
         if metric.horizon < first:
             when = f"the first is at {first:g}" if first < np.inf else "these rows have none at all"

@@ -33,7 +33,7 @@ def _heavy_tail(view: View) -> str | None:
     if share <= max(0.5, 400 / (400 + units.count)):
         return None
     noun = "groups" if view.run.has_groups else "rows"
-    named = f"{'those of ' if view.run.has_groups else ''}rows {_name_units(view, np.argsort(-squares)[:_WORST])}"
+    named = ("those of rows " if view.run.has_groups else "") + _name_units(view, np.argsort(-squares)[:_WORST])
     milder = "the Brier score" if view.metric.needs == "probability" else "absolute error"
     return (
         f"{_WORST} {noun} ({named}) give {share:.0%} of the variance of {view.name}'s {view.metric.name}, "

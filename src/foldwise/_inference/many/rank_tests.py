@@ -11,8 +11,7 @@ from foldwise._core.types import Array
 
 _ROUNDING = 1e-12  # 0.83 - 0.81 and 0.92 - 0.90 are a tie
 _MOST_EXACT = 200
-# With ties the usual test is a normal one, which is too bold on fewer data sets or differences than these.
-_FEWEST_DATA_SETS, _FEWEST_DIFFERENCES = 14, 10
+_FEWEST_DATA_SETS = 14  # with ties the usual test is a normal one, which is too bold on fewer
 
 
 def mid_ranks(values: Array, sizes: Array) -> Array:
@@ -69,9 +68,9 @@ def wilcoxon(a: Array, b: Array) -> SignedRanks:
     ranks = mid_ranks(np.abs(a - b)[differ], np.maximum(np.abs(a), np.abs(b))[differ])
     lead = float(ranks @ sign[differ])
     statistic = (float(ranks.sum()) - abs(lead)) / 2
-    has_ties = len(np.unique(ranks)) < count
-    if count > _MOST_EXACT or (has_ties and len(a) >= _FEWEST_DATA_SETS and count >= _FEWEST_DIFFERENCES):
-        one_side = special.ndtr(-abs(lead) / math.sqrt(ranks @ ranks))
+    has_ties = len(np.unique(ranks)) < len(a)
+    if count > _MOST_EXACT or (has_ties and len(a) >= _FEWEST_DATA_SETS):
+        one_side = max(special.ndtr(-abs(lead) / math.sqrt(ranks @ ranks)), 0.5**count)  # no outcome is rarer
     else:
         one_side = _chance_of_at_most(tuple(np.sort(2 * ranks).astype(int).tolist()))[round(2 * statistic)]
     return SignedRanks(statistic, min(1.0, 2 * float(one_side)), lead)

@@ -139,7 +139,9 @@ def _are_equal(a: Array, b: Array, slack: float) -> bool:
     return len(a) == len(b) and bool(np.abs(a - b).max() <= slack)
 
 
-def _doubts(twins: Mapping[str, tuple[str, ...]], reasons: Mapping[str, str], has_rows: bool) -> list[Diagnostic]:
+def _doubts(
+    twins: Mapping[str, tuple[str, ...]], reasons: Mapping[str, str], has_rows: bool, noun: str
+) -> list[Diagnostic]:
     doubts = []
     if reasons:
         names, first = listing(map(repr, reasons)), next(iter(reasons.values()))
@@ -147,7 +149,7 @@ def _doubts(twins: Mapping[str, tuple[str, ...]], reasons: Mapping[str, str], ha
     if merged := [f"{twin!r} = {model!r}" for model, copies in twins.items() for twin in copies]:
         message = (
             f"Merged {counted(len(merged), 'duplicate')}, with the same score as another candidate on every "
-            f"{'row' if has_rows else 'split'}: {listing(merged, 3)}. Each shares the verdict of its twin."
+            f"{'row' if has_rows else noun}: {listing(merged, 3)}. Each shares the verdict of its twin."
         )
         doubts.append(Diagnostic("duplicate-candidates", message))
     return doubts
@@ -177,7 +179,7 @@ def rankable_candidates(checked: CheckedRun, models: Sequence[str], metric: Any,
         sign=sign,
         left_out=tuple(reasons),
         diagnostics=distinct(
-            _doubts(twins, reasons, all(view.has_rows for view in views)),
+            _doubts(twins, reasons, all(view.has_rows for view in views), run.plan.traits.split_noun),
             *(limits.diagnostics for limits in corrected.values()),
         ),
     )

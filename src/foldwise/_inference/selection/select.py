@@ -64,6 +64,11 @@ def _around_pooled(interval: Interval, best: ModelView) -> Interval:
     return replace(interval, estimate=best.pooled, low=low, high=high, heuristic=True, _caveat=caveat)
 
 
+def _each_on_a_line(ranked: list[Candidate]) -> list[Candidate]:
+    """The trials of a study are looked up one by one, so a twin is listed though it counts once."""
+    return [replace(item, model=name, duplicates=()) for item in ranked for name in (item.model, *item.duplicates)]
+
+
 def _what_is_lost(candidates: Candidates) -> list[Diagnostic]:
     if len(candidates.views) == 1:
         return [Diagnostic("one-candidate", "Only one distinct candidate can be ranked, so nothing was chosen.")]
@@ -181,7 +186,7 @@ def select(
         adjustment="bootstrap" if uses_bootstrap(candidates) else "holm",
         target=target_of(candidates.method, candidates.views),
         heuristic=candidates.method.heuristic or uses_bootstrap(candidates),
-        candidates=tuple(ranked),
+        candidates=tuple(_each_on_a_line(ranked) if run.schema and run.schema.lines == "trials" else ranked),
         not_ranked=candidates.left_out,
         diagnostics=distinct(
             checked.doubts, candidates.diagnostics, _what_is_lost(candidates), doubts, proved.diagnostics

@@ -81,9 +81,7 @@ def from_predictions(
     lines, responses = responses_of(truth, columns, lines, metrics, classes, pos_label)
     labels = Labels(fold=fold, repeat=repeat, row=row, cutoff=cutoff, n_rows=n_rows)
     run = gather_seeds(run_of_responses(lines, labels, responses, metrics), seeds)
-    return replace(
-        run, rows=run.rows and with_origin(run.rows, y, *predictions.values()), metric_aliases=aliases_in(metric)
-    )
+    return replace(run, rows=run.rows and with_origin(run.rows, y), metric_aliases=aliases_in(metric))
 
 
 def responses_of(

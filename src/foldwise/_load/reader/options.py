@@ -50,6 +50,7 @@ class Options:
     drop: Sequence[str] = ()
     pos_label: Any = None
     classes: Any = None
+    history: Any = None
     dataset: Any = None
     where: Mapping[str, Any] = field(default_factory=dict)
     sheet: str | int | None = None

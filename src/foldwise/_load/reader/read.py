@@ -3,11 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError, listing, suggesting_keywords
+from foldwise._core.horizons import HORIZON
 from foldwise._core.provenance import provenance
 from foldwise._core.run import Run
 from foldwise._core.types import Array
@@ -16,9 +18,10 @@ from foldwise._load.combine import combine
 from foldwise._load.reader.builder import run_of
 from foldwise._load.reader.builder.row_runs import with_main_metric
 from foldwise._load.reader.fitted import is_fitted, read_fitted
+from foldwise._load.reader.history import scaled_metric
 from foldwise._load.reader.layouts import LAYOUTS, propose
 from foldwise._load.reader.options import NAMES, Options
-from foldwise._load.reader.proposal import Choice, Proposal
+from foldwise._load.reader.proposal import Choice, Guess, Proposal, written
 from foldwise._load.reader.schemas import schema_of_reading
 from foldwise._load.reader.sources.files import is_file, open_file
 from foldwise._load.reader.sources.objects import table_of_object
@@ -58,6 +61,7 @@ def read(
     drop: str | Sequence[str] | None = None,
     pos_label: Any = None,
     classes: Any = None,
+    history: Any = None,
     dataset: Any = None,
     where: Mapping[str, Any] | None = None,
     sheet: str | int | None = None,
@@ -76,8 +80,8 @@ def read(
     ----------
     source : path, data frame, dict, fitted search, or several of these
         CSV, Excel, Parquet, JSON, Markdown or a saved run; "-" is standard input. Also the dict of `cross_validate`,
-        and a fitted `ElasticNetCV` or `LassoCV`. Several, one per model, come as a list or as a dict by name, and are
-        joined on their row ids or fold labels.
+        an Optuna study, and a fitted `RFECV`, `ElasticNetCV` or `LassoCV`. Several, one per model, come as a list or
+        as a dict by name, and are joined on their row ids or fold labels.
     metric : str
         The main metric, or the name of an unnamed one.
     higher_is_better : bool
@@ -112,6 +116,8 @@ def read(
         Columns to leave out.
     pos_label, classes
         The positive class, and all the classes.
+    history : path or data frame
+        For mase and rmsse: the series' past values, under the same names of columns as the forecasts.
     dataset
         The data set to read, in a file of several.
     where : dict
@@ -198,6 +204,7 @@ def read_opened(opened: Opened, options: Options, proposals: list[Proposal]) -> 
             [name for name in (*NAMES, "by") if name != "metric"], "a saved run", "its own folds and metrics"
         )
         return with_main_metric(combine(*runs) if len(runs) > 1 else runs[0], options.metric), None
+    asked, options = options, options if options.history is None else replace(options, metric="mae")
     for _, entry in opened:
         if isinstance(entry, SourceTable):
             proposals.append(Proposal(entry, options))
@@ -205,17 +212,28 @@ def read_opened(opened: Opened, options: Options, proposals: list[Proposal]) -> 
         else:
             proposals.append(read_fitted(entry, options))
     run, subgroups = run_of(proposals, [label for label, _ in opened if label is not None])
+    if asked.history is not None:
+        run = with_main_metric(run, scaled_metric(proposals[0], asked))
     understood, doubts = _understood(run, proposals), (*proposals[0].table.notes, *run.diagnostics)
     order = {"simplicity": list(run.simplicity)} if run.simplicity else {}
     return replace(
         run,
         diagnostics=distinct(Diagnostic(doubt.code, doubt.message) for doubt in doubts),
         readings=(understood,),
+        rivals={
+            written(choice): partial(_read_as, opened, asked, choice)
+            for doubt in doubts
+            if isinstance(doubt, Guess)
+            for choice in doubt.rivals
+        },
         schema=schema_of_reading(proposals, run),
         provenance=provenance("read", understood=understood, metric_names=dict(run.metric_aliases), **order),
     ), subgroups
 
 
-def read_with_subgroups(source: Any, options: Options) -> tuple[Run, Array | None]:
+def read_with_subgroups(source: Any, options: Options) -> tuple[Run, Any]:
     """The run, and the labels in the column `options.by`, as `summarize` takes them."""
-    return read_opened(open_sources(source, options), options, [])
+    opened = open_sources(source, options)
+    if options.by == HORIZON and not any(isinstance(it, SourceTable) and it.find(HORIZON) for _, it in opened):
+        return read_opened(opened, replace(options, by=None), [])[0], HORIZON
+    return read_opened(opened, options, [])

@@ -29,6 +29,8 @@ def gate_in_words(gate: Gate) -> str:
 
 
 def _outlook(gate: Gate) -> str:
+    if gate.growth_needed is None and gate.comparison.limited_by == "seeds":
+        return "More rows alone would not settle it: it takes more seeds."
     if gate.growth_needed is None:
         return "No number of rows can be named that would settle it."
     rows = f"{number(math.ceil(10 * gate.growth_needed) / 10, 2)} times as many rows"
@@ -42,6 +44,6 @@ def _gate(gate: Gate) -> Iterator[Block]:
     yield Text(gate_in_words(gate), "answer")
     if not _is_unchanged(gate):  # that interval only says what pairing cannot tell
         yield Text(estimate_in_words(gate.comparison, f"{gate.new} - {gate.old}"))
-    if gate.verdict == "undecided":
+    if gate.verdict == "undecided" and "rests-on-guess" not in codes_of(gate.diagnostics):
         yield Text(_outlook(gate))
     yield from closing_lines(gate.comparison)

@@ -1,14 +1,15 @@
 """The printouts of an interval and of comparisons, and the lines on target, method and design that others share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from foldwise._core.errors import listing
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._core.types import Estimand
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import p_equals, p_value
 from foldwise._present.printouts import printout
-from foldwise._present.wording import estimate_in_words, interval_name, rounded, target_in_words
+from foldwise._present.wording import estimate_in_words, interval_name, part_noun, rounded, target_in_words
 from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Interval, IntervalEstimate
 
 
@@ -35,7 +36,17 @@ def metric_note(metric: Metric, run: Run) -> Iterator[Text]:
         yield Text(metric.note, "note")
 
 
+def what_to_buy(results: Sequence[IntervalEstimate]) -> Iterator[Text]:
+    """With several trainings, whether rows or seeds limit each interval."""
+    for more, other in (("seeds", "rows"), ("rows", "seeds")):
+        if limited := [result for result in results if result.limited_by == more]:
+            names = listing(result.model for result in limited if isinstance(result, Interval))
+            which = "the interval" if len(results) == 1 else f"the intervals of {names}"
+            yield Text(f"More {more} would shorten {which} more than more {other} would.")
+
+
 def closing_lines(result: IntervalEstimate) -> Iterator[Text]:
+    yield from what_to_buy([result])
     yield from about(result, several=isinstance(result, Comparison))
     yield design_line(result._run, result._metric)
     yield from metric_note(result._metric, result._run)
@@ -87,7 +98,10 @@ def subgroup_differences(pair: Comparison) -> Iterator[Block]:
         for label, part in pair.subgroups.items()
     ]
     yield Text(variation_in_words(pair), "answer")
-    yield TextTable(["subgroup", "rows", "difference", interval_name(pair.level), "Holm p"], lines)
+    yield TextTable(
+        [part_noun(next(iter(pair.subgroups.values()))), "rows", "difference", interval_name(pair.level), "Holm p"],
+        lines,
+    )
     yield Text(
         "A difference that shows in one subgroup and not in another is no finding: only the test of variation is. "
         "That test (Welch's) is a heuristic here, since it takes the subgroups as independent.",

@@ -15,10 +15,11 @@ def readings(run: Run) -> list[Text]:
 
 
 def _kept(evidence: Evidence) -> str:
+    evidence = evidence.trainings[0]
     levels = {
         "predictions": evidence.responses,
         "row losses": evidence.losses,
-        "fold scores": evidence.scores,
+        "scores": evidence.scores,
         "mean and SD": evidence.moments,
     }
     return ", ".join(name for name, level in levels.items() if level)

@@ -65,8 +65,10 @@ def _bound(selection: Selection) -> Text:
         return Text(f"No excess risk bound: {selection.no_bound_reason}.", "note")
     words = (
         f"Excess risk bound: with probability {percent(selection.level)} or more, the winner is within "
-        f"{number(selection.excess_risk_bound, 3)} of the best. It bounds the fold-trained models, not the refit."
+        f"{number(selection.excess_risk_bound, 3)} of the best."
     )
+    if not selection._run.plan.traits.fixed_models:
+        words += " It bounds the fold-trained models, not the refit."
     if selection.excess_risk_bound >= selection._scale.span:
         words += f" It is vacuous: no two losses differ by more than {selection._scale.span:g}."
     if (rows := selection.rows_for_epsilon) is not None:

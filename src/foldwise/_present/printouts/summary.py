@@ -6,9 +6,10 @@ from foldwise._core.metrics.base import Metric
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import number
 from foldwise._present.printouts import printout
-from foldwise._present.printouts.interval import about, metric_note
+from foldwise._present.printouts.interval import about, metric_note, what_to_buy
 from foldwise._present.printouts.run import readings
-from foldwise._present.wording import interval_name, rounded
+from foldwise._present.printouts.scores import on_resamples, on_test_set
+from foldwise._present.wording import interval_name, part_noun, rounded
 from foldwise._results.interval import Interval
 from foldwise._results.summary import Summary, SummaryRow
 
@@ -44,7 +45,9 @@ def interval_table(summary: Summary, metric: Metric) -> Iterator[Block]:
 def subgroup_table(summary: Summary, metric: Metric) -> Iterator[Block]:
     if rows := [row for row in summary.subgroups if row.metric == metric.name]:
         lines = [[row.model, row.subgroup, f"{row.n_rows:,}", *_cells(row.interval, row.estimate)] for row in rows]
-        yield TextTable(["model", "subgroup", "rows", "estimate", interval_name(summary.level)], lines, 2)
+        yield TextTable(
+            ["model", part_noun(rows[0].interval), "rows", "estimate", interval_name(summary.level)], lines, 2
+        )
 
 
 def about_intervals(summary: Summary) -> Iterator[Block]:
@@ -52,7 +55,8 @@ def about_intervals(summary: Summary) -> Iterator[Block]:
     for interval in by_method.values():
         yield from about(interval, several=len(summary) > 1)
     pooled = any(row.interval and row.interval.estimate != row.mean for row in summary.rows)
-    if by_method and not summary._run.plan.traits.hides_folds:
+    traits = summary._run.plan.traits
+    if by_method and not (traits.hides_folds or traits.fixed_models or traits.bootstrap):
         centre = "the pooled value" if pooled else "the fold mean"
         if pooled and any(metric.per_fold for metric in summary._metrics):
             ranking = "AUC and concordance" if summary._metrics[0].censored else "AUC"
@@ -78,6 +82,10 @@ def _overlap(summary: Summary) -> Iterator[Block]:
 
 def descriptions(summary: Summary) -> Iterator[Block]:
     """The statistics of the fold scores, and what each means."""
+    traits = summary._run.plan.traits
+    if traits.fixed_models or traits.bootstrap:
+        yield from (on_test_set if traits.fixed_models else on_resamples)(summary)
+        return
     shown = [name for name in _MEANINGS if any(getattr(row, name) is not None for row in summary.rows)]
     keys = ["model", "metric"] if len(summary._metrics) > 1 else ["model"]
     lines = [
@@ -95,6 +103,7 @@ def _summary(summary: Summary) -> Iterator[Block]:
         yield Text(f"{metric.describe()}: {summary._run.describe(metric)}", "answer")
         yield from interval_table(summary, metric)
         yield from subgroup_table(summary, metric)
+        yield from what_to_buy([row.interval for row in summary.rows if row.metric == metric.name and row.interval])
         yield from metric_note(metric, summary._run)
     yield from readings(summary._run)
     yield from about_intervals(summary)

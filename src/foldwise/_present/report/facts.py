@@ -30,8 +30,9 @@ def design_facts(findings: Findings) -> Facts:
     units = {"row": "the row", "group": "the group", "time": "none: the rows are in time order"}
     for reading in run.readings:
         yield "The file was read as", reading
-    yield "Splits", run.plan.describe()
-    yield "Splits were drawn", origins.get(run.plan.origin, "not recorded")
+    yield "Design", run.plan.describe()
+    if not run.plan.traits.fixed_models:
+        yield "Splits were drawn", origins.get(run.plan.origin, "not recorded")
     yield "Rows", "not recorded" if design.rows is None else f"{design.rows:,}"
     among = ""
     if run.rows is not None and run.rows.unseen:
@@ -66,7 +67,7 @@ def software_facts(findings: Findings) -> Facts:
         if isinstance(made, Mapping):
             yield "Run made by", f"{made.get('source', 'not recorded')} ({versions_in_words(made) or 'no versions'})"
             yield "Seed of the run", str(made.get("random_state", "not recorded"))
-    if run.plan.blocks is not None and not run.plan.traits.hides_folds:
+    if run.plan.blocks is not None and not (run.plan.traits.hides_folds or run.plan.traits.fixed_models):
         yield "Fingerprint of the splits", run.plan.fingerprint[:16]
     if findings.selection is not None and findings.selection.corrected_estimate is not None:
         yield "Seed of the bootstraps", str(BOOTSTRAP_SEED)

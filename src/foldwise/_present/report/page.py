@@ -39,7 +39,7 @@ _PAGES = Environment(
 
 def _page(findings: Findings, title: str) -> str:
     return _PAGES.get_template("report.html").render(
-        title=title,
+        title="Test set report" if title == TITLE and findings.run.plan.traits.fixed_models else title,
         subtitle=f"{counted(len(findings.run.models), 'model')}; {findings.run.describe()}",
         answer=html_of(answer(findings)),
         sections=sections(findings),

@@ -62,6 +62,12 @@ def _scheme(run: Run) -> str:
         return f"{'nested ' if plan.traits.inner_folds else ''}{size} cross-validation{again}{more}"
     if plan.traits.ordered:
         return f"forward validation over {counted(plan.n_splits, 'consecutive test window')}{_window_gap(run)}"
+    if plan.traits.fixed_models:
+        return "their predictions for one test set"
+    if plan.traits.bootstrap:
+        return f"bootstrap validation, on {counted(plan.n_draws, 'resample')} drawn with replacement"
+    if plan.traits.no_interval and not plan.traits.hides_folds:
+        return f"{plan.describe()} {_gap('state how they were drawn, such as by the bootstrap, and what each tested')}"
     if plan.traits.hides_folds:
         return f"resampling{again} {_gap('state the scheme and the number of folds, which the results do not record')}"
     share = plan.stated_test_fraction
@@ -84,6 +90,12 @@ def _sample(findings: Findings) -> Sentences:
         yield from follow_up_sentences(run, findings.summary._metrics)
         if run.readings:
             yield _gap("confirm this design, which was inferred from a file of results")
+    if run.has_seeds:
+        seeds = sorted({len(entry.trainings) for entry in run.evidence.values()})
+        span = f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else seeds[0]
+        yield f"Each model was trained with {span} random seeds. We scored each seed on its own, and took the mean."
+    if run.rows is not None and run.rows.n_series:
+        yield f"The observations formed {run.rows.n_series:,} series, all cut at the same dates."
     if run.target.positive is not None:
         yield f"Class {run.target.classes[run.target.positive]} was the event."
     yield _gap("describe the source of the data, the outcome, the predictors and the handling of missing values")
@@ -91,15 +103,18 @@ def _sample(findings: Findings) -> Sentences:
         "row": f"Observations were treated as independent. {_gap('confirm that no subject gave more than one')}",
         "group": f"The group was the independent unit. {_gap('say what a group is, such as a patient or a centre')}",
         "time": "Observations were treated as ordered in time.",
-        None: _gap("state the independent unit, and whether all of its observations were kept in one fold"),
+        None: _gap("state the independent unit, and whether any had observations in both training and test data"),
     }[unit_of(run)]
 
 
 def _splits(findings: Findings) -> Sentences:
     run, plan = findings.run, findings.run.plan
+    if plan.traits.fixed_models:
+        yield _gap("describe each model and its training data, and confirm that the test set played no part in it")
+        return
     codes = codes_of(findings.diagnostics)
     is_recorded = plan.blocks is not None and not plan.traits.hides_folds
-    is_forced = plan.traits.ordered or _leaves_one_out(run)
+    is_forced = plan.traits.ordered or plan.traits.bootstrap or _leaves_one_out(run)
     if plan.origin in ("random", "stratified") and not is_forced:
         basis = "event status and follow-up time" if isinstance(run.target, Censored) else "class"
         strata = f", stratified by {basis}" if plan.origin == "stratified" else ""
@@ -125,7 +140,8 @@ def _splits(findings: Findings) -> Sentences:
 def _measures(findings: Findings) -> Sentences:
     main, *others = findings.summary._metrics
     more = f"; we also report {_joined(metric.label for metric in others)}" if others else ""
-    yield f"Performance on held-out data was measured by {main.describe()}{more}."
+    where = "" if findings.run.plan.traits.bootstrap else " on held-out data"
+    yield f"Performance{where} was measured by {main.describe()}{more}."
     yield from dict.fromkeys(
         metric.note for metric in (main, *others) if metric.note and findings.run.cell_y is not None
     )
@@ -169,7 +185,7 @@ def _intervals(findings: Findings) -> Sentences:
     if findings.summary.subgroups:
         labels = dict.fromkeys(row.subgroup for row in findings.summary.subgroups)
         yield (
-            f"The same held-out predictions were also scored within {counted(len(labels), 'subgroup')} "
+            f"The same predictions were also scored within {counted(len(labels), 'subgroup')} "
             f"({listing(labels, 8)}), without adjustment for multiplicity."
         )
         yield _gap("state whether the subgroups were chosen in advance")

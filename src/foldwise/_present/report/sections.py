@@ -82,6 +82,6 @@ def sections(findings: Findings) -> dict[str, list[Markup]]:
         "Net benefit": validation.net_benefit(findings),
         "Lift": validation.lift(findings),
         "Over time": figure_of(summary, "cumulative"),
-        "The fold scores, described": [html_of(descriptions(summary))],
+        "The scores, described": [html_of(described)] if (described := list(descriptions(summary))) else [],
     }
     return {heading: found for heading, found in parts.items() if found}

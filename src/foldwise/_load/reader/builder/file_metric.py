@@ -14,7 +14,7 @@ from foldwise._core.types import Array
 from foldwise._load.arrays.values import stated_metric
 from foldwise._load.reader.metric_names import built_in_name, metric_in
 from foldwise._load.reader.options import Options
-from foldwise._load.reader.proposal import Proposal
+from foldwise._load.reader.proposal import Guess, Proposal
 from foldwise._load.reader.table import key
 
 UNNAMED = "score"
@@ -114,7 +114,7 @@ def _stated(
                 f"{name} is taken to be a score where higher is better, but it runs up to {values.max():.4g}, as a "
                 "loss from make_scorer without greater_is_better=False does. Pass metric= or higher_is_better=."
             )
-            sign_notes.append(Diagnostic("assumed-direction", message))
+            sign_notes.append(Guess("assumed-direction", message, [{"higher_is_better": False}]))
     if built_in is None and found and not found.turned:
         metric = replace(metric, bounds=found.bounds_around(sign * scale * values))
     return metric, sign * scale, scale_notes + sign_notes

@@ -84,7 +84,7 @@ def _of_predictions(found: Lines, parts: Mapping[str, Part], facts: dict[str, An
     return replace(run, metrics=(*run.metrics, *also))
 
 
-def with_main_metric(run: Run, metric: str | None) -> Run:
+def with_main_metric(run: Run, metric: Any) -> Run:
     if metric is None:
         return run
     main = run.find_metric(metric)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.types import Array
 from foldwise._load.reader.layouts.prediction_columns import (
     PREDICTION_WORDS,
     ModelColumns,
@@ -89,10 +90,38 @@ def _may_mix_with_features(table: SourceTable, columns: Sequence[str], usable: S
     )
 
 
+def _as_numbers(table: SourceTable, column: str) -> Array:
+    return sampled(table, column) if table.is_numeric(column) else sampled(table, column, ranks=True) - 1
+
+
+def _is_related(table: SourceTable, column: str, others: Sequence[str]) -> bool:
+    own = sampled(table, column)
+    return any(correlation(own, _as_numbers(table, other)) > 0.3 for other in others if other != column)
+
+
+def _doubt_strangers(proposal: Proposal, columns: Sequence[str], truth: str) -> None:
+    """A column that varies freely, and follows neither the truth nor the models that do, is seldom a model."""
+    table = proposal.table
+    free = [it for it in columns if table.is_numeric(it) and table[it].head(1000).n_unique() > FEWEST_ROWS]
+    related = [it for it in free if _is_related(table, it, [truth, *free])]
+    y, strangers = _as_numbers(table, truth), []
+    for column in (it for it in free if not says_prediction(it) and len(columns) > 1):
+        own = sampled(table, column)
+        is_elsewhere = holds_fractions(table, truth) and abs(np.nanmean(own) - np.nanmean(y)) > 2 * np.nanstd(y)
+        is_noise = related and column not in related and abs(correlation(own, y)) < 3 / np.sqrt(len(y))
+        strangers += [column] * bool(is_elsewhere or (is_noise and np.nanstd(own) > np.nanstd(y) / 4))
+    if strangers:
+        message = (
+            f"Read as models, though their values are unlike predictions of {truth!r}: {listing(strangers, 5)}. "
+            "If they are something else, pass drop=."
+        )
+        proposal.doubt("assumed-columns", message)
+
+
 def _resembles(table: SourceTable, column: str, models: Sequence[str], truth: str) -> bool:
     """Whether its values are like a model's predictions, and unlike a model's residuals, limits or time."""
     own = sampled(table, column)
-    y = sampled(table, truth) if table.is_numeric(truth) else sampled(table, truth, ranks=True) - 1
+    y = _as_numbers(table, truth)
     known = [sampled(table, name) for name in models if table.is_numeric(name)]
     if not np.isfinite(own).all() or len(np.unique(own)) <= min(FEWEST_ROWS, len(own) / 4):
         return False
@@ -100,7 +129,7 @@ def _resembles(table: SourceTable, column: str, models: Sequence[str], truth: st
         errors = (y - other, np.abs(y - other), (y - other) ** 2, np.log1p(1e-15 - np.abs(y - other).clip(0, 1)))
         if (own <= other).all() or (own >= other).all() or any(abs(correlation(own, it)) > 0.99 for it in errors):
             return False
-    is_related = any(correlation(own, other) > 0.3 for other in (y, *known))
+    is_related = _is_related(table, column, [truth, *models])
     if models and all(is_share(table, name) for name in models):
         return is_share(table, column) and (is_related or len(words(column)) == 1)
     return is_related and bool(abs(own.mean() - y.mean()) < y.std() and y.std() < 5 * own.std() < 15 * y.std())
@@ -119,6 +148,10 @@ def _despite_names(proposal: Proposal, columns: list[str], usable: list[str], tr
     if models:
         message = f"Read as models, as their values are like predictions: {listing(models, 5)}. If not, pass drop=."
         proposal.doubt("assumed-columns", message)
+    unnamed = [it for it in usable if it not in columns and holds_fractions(table, it)]
+    alike += [
+        it for it in unnamed if _resembles(table, it, columns, truth) and _is_related(table, it, [truth, *columns])
+    ]
     if rest := [name for name in alike if name not in models]:
         message = f"Not read as models, though they may be: {listing(rest, 5)}. If they are, list all in predictions=."
         proposal.doubt("unused-column", message)
@@ -138,6 +171,8 @@ def _prediction_columns(proposal: Proposal, truth: str, classes: Sequence[str]) 
         but = f", and not {listing(unused, 8)}" if unused else ""
         message = f"The columns {listing(columns, 5)} are taken to be predictions{but}. Confirm it with predictions=."
         proposal.doubt("assumed-columns", message)
+    elif not proposal.chosen and len(classes) <= 2 and not proposal.one("event"):
+        _doubt_strangers(proposal, columns, truth)
     predicted = [stem(name) for name in columns if stem(name) in free and stem(name) not in kept]
     if predicted and not proposal.options.target:
         message = f"The truth is taken to be {truth!r}, not {predicted[0]!r}. Confirm it with target=."

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from foldwise._core.errors import listing
+from foldwise._core.metrics.table import find
 from foldwise._core.types import Array
 from foldwise._load.reader.layouts.fold_labels import is_rounded
-from foldwise._load.reader.metric_names import metric_in
+from foldwise._load.reader.metric_names import built_in_name, metric_in
 from foldwise._load.reader.names import (
     BOOKKEEPING,
     SPREADS,
@@ -149,7 +150,9 @@ def account_for(proposal: Proposal, scores: Sequence[str], *, may_be_models: boo
             doubtful.append(column)
     if may_be_models and len(scores) > 2:
         proposal.ignore([name for name in scores if _is_derived(table, name, scores)], "values")
-    if may_be_models and any(holds_fractions(table, name) for name in scores):
+    asked = find(built_in_name(proposal.options.metric or ""))
+    may_pass_one = asked is not None and asked.bounds[1] > 1
+    if may_be_models and not may_pass_one and any(holds_fractions(table, name) for name in scores):
         fractions = Scale(table, [name for name in scores if holds_fractions(table, name)])
         counts = [it for it in scores if table.is_whole(it) and np.nanmax(sampled(table, it), initial=0) > 1]
         doubtful += [it for it in counts if fractions.values.max() <= 1]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -69,16 +69,25 @@ def _prepared(cells: pl.Series, keep_text: bool) -> pl.Series:
     return cells
 
 
-def _averages_the_rest(table: SourceTable, row: int) -> bool:
+def _beside_the_rest(table: SourceTable, row: int) -> Iterator[tuple[float, float, Array]]:
+    """For each column of numbers: the row's value, its rounding, and the values above it."""
     for column in filter(table.holds_numbers, table.columns):
         text = table[column].head(row + 1).cast(pl.String).str.replace(",", ".").str.extract(r"^([-+.\deE]+)")
         values = text.cast(pl.Float64, strict=False).fill_nan(None)
         rest = values.head(row).drop_nulls().to_numpy()
         if values[row] is not None and len(rest) > 1 and np.isfinite(rest).all():
-            rounding = 10.0 ** -len(text[row].partition(".")[2])
-            if abs(rest.mean() - values[row]) <= max(rounding, 1e-6 * abs(values[row])) < np.ptp(rest):
-                return True
-    return False
+            yield values[row], 10.0 ** -len(text[row].partition(".")[2]), rest
+
+
+def _averages_the_rest(table: SourceTable, row: int) -> bool:
+    columns = _beside_the_rest(table, row)
+    return any(abs(rest.mean() - own) <= max(step, 1e-6 * abs(own)) < np.ptp(rest) for own, step, rest in columns)
+
+
+def _is_like_the_rest(table: SourceTable, row: int) -> bool:
+    """A spread or a total has another size than the values that it sums up."""
+    alike = [rest.min() / 1.5 <= own <= 1.5 * rest.max() for own, _, rest in _beside_the_rest(table, row)]
+    return bool(alike) and all(alike)
 
 
 def _summary_rows(table: SourceTable, column: str) -> pl.Series:
@@ -96,7 +105,9 @@ def _summary_rows(table: SourceTable, column: str) -> pl.Series:
     first = at_end.arg_true()[0]
     is_mean = re.fullmatch(f"(?i)({_MEAN})( ?[±(+/].*|[.:])?", cells[first])
     is_spread = re.fullmatch(f"(?i)({_SPREAD})[.:]?", cells[first])
-    return at_end & bool(is_spread or (is_mean and _averages_the_rest(table, first)))
+    return at_end & bool(
+        (is_spread and not _is_like_the_rest(table, first)) or (is_mean and _averages_the_rest(table, first))
+    )
 
 
 def _without_asides(table: SourceTable) -> SourceTable:

@@ -1,0 +1,60 @@
+"""Files that invite a wrong reading, each with the answers or refusals that are right for it."""
+
+import json
+import shutil
+
+import pytest
+from support import DATA, run_command
+
+CASES = {case["name"]: case for case in json.loads((DATA / "misreads/cases.json").read_text(encoding="utf-8"))}
+
+
+def reached(node, path):
+    if not path:
+        return [node]
+    step, *rest = path
+    if step == "#":
+        return [len(node)]
+    if isinstance(step, dict):
+        return [value for item in node if step.items() <= item.items() for value in reached(item, rest)]
+    try:
+        return reached(node[step], rest)
+    except (LookupError, TypeError):
+        return []
+
+
+def holds(value, check):
+    if "equals" in check or value is None:
+        return value == check.get("equals", ...)
+    if "contains" in check:
+        return check["contains"].lower() in value.lower()
+    is_near = value == pytest.approx(check.get("near", value), rel=1e-4)
+    return is_near and check.get("at_least", value) <= value <= check.get("at_most", value)
+
+
+def says(text, wanted):
+    return all(word.lower() in text.lower() for word in wanted["mentions"])
+
+
+def is_met(outcome, status, printed, error):
+    if "refuse" in outcome:
+        return status == 2 and says(error, outcome["refuse"])
+    if status not in outcome["exit"]:
+        return False
+    result = json.loads(printed)
+    if "warns" in outcome and not any(says(doubt["message"], outcome["warns"]) for doubt in result["diagnostics"]):
+        return False
+    return all(any(holds(it, check) for it in reached(result, check["path"])) for check in outcome.get("values", ()))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_answer_is_right_or_the_refusal_names_the_cause(name, tmp_path, monkeypatch, capsys):
+    case = CASES[name]
+    for file in (path for word in case["args"] if (path := DATA / "misreads" / word).is_file()):
+        shutil.copy(file, tmp_path)
+        if "repeat_rows" in case:
+            header, *lines, last = file.read_bytes().splitlines(keepends=True)
+            (tmp_path / file.name).write_bytes(b"".join([header, *lines * case["repeat_rows"], last]))
+    monkeypatch.chdir(tmp_path)
+    reply = run_command(capsys, *case["args"], "--json")
+    assert any(is_met(outcome, *reply) for outcome in case["accept"]), (case["why"], reply)
