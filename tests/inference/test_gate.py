@@ -114,3 +114,17 @@ def test_a_missing_fold_score_is_never_gated_or_ranked(capsys, tmp_path):
     assert "'new' has no mse" in error
     chosen = json.loads(run_command(capsys, "select", path, "--metric", "mse", "--json")[1])
     assert (chosen["confidence_set"], chosen["not_ranked"]) == (["old"], ["new"])
+
+
+def test_a_pass_that_another_reading_would_overturn_is_undecided():
+    gaps = [0.012, -0.008] * 7 + [0.002]
+    table = {"params": ["{'C': 1}", "{'C': 2}"]} | {
+        f"split{n}_test_score": [0.8 + gap, 0.8] for n, gap in enumerate(gaps)
+    }
+
+    def verdict(margin, **facts):
+        result = fw.gate(fw.read(table, metric="accuracy", **facts), "C=1", "C=2", margin=margin)
+        return result.verdict, "rests-on-guess" in codes(result)
+
+    assert [verdict(0.007, folds=15), verdict(0.007, folds=5)] == [("pass", False), ("undecided", False)]
+    assert [verdict(0.007), verdict(0.1)] == [("undecided", True), ("pass", False)]

@@ -24,3 +24,8 @@ def test_the_stated_truth_is_the_score_on_many_rows(metric):
     run, truth = scenario.trial(np.random.default_rng(0)).cross_validate(scenario.design)
     result = fw.interval(run, level=0.999)
     assert result.low < truth[0] < result.high < result.low * 1.04
+
+
+@pytest.mark.parametrize("scenario", ["centres-5-mse-vs-rival", "rank-4-models"])
+def test_many_places_are_covered(scenario):
+    assert_covers(fw.simulate(scenario, replicates=SAMPLES).rows[0].refit, SAMPLES, label=scenario)

@@ -85,4 +85,4 @@ def silent_difference(write, seed):
 
 @pytest.mark.parametrize("write", [wide, long, by_fold, probabilities, measurements])
 def test_a_disguise_is_seen_through_or_named(write):
-    assert [found for seed in range(20) if (found := silent_difference(write, seed))] == []
+    assert [found for seed in range(40) if (found := silent_difference(write, seed))] == []

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from sklearn import config_context, get_config
+from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 
@@ -72,6 +73,8 @@ def _request_weights(part: Any, wanted: bool) -> None:
         if hasattr(part, "fit") and request and "sample_weight" in inspect.signature(request).parameters:
             request(sample_weight=wanted)
     scoring = getattr(part, "scoring", None)
+    if scoring is None and type(part).__name__ == "RFECV":  # it would make a scorer that asks for nothing
+        scoring = "accuracy" if is_classifier(part) else "r2"
     if (is_search(part) or type(part).__name__ in _NEED_ROUTING) and (isinstance(scoring, str) or callable(scoring)):
         scorer = get_scorer(scoring)
         part.scoring = (

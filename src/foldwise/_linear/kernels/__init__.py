@@ -16,5 +16,8 @@ typed: Callable[[int], int] = cast(Any, np.int64)
 
 def compiled(function: Function) -> Function:
     """Compile on first use and keep the code on disk. Sums may be reordered; NaN and infinity keep their meaning."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-    return cast(Function, cast(Any, numba).njit(**options)(function))
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+    try:
+        return cast(Function, cast(Any, numba).njit(cache=True, **options)(function))
+    except RuntimeError:  # no folder can be written to, so each process compiles for itself
+        return cast(Function, cast(Any, numba).njit(**options)(function))

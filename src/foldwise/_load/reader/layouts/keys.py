@@ -28,7 +28,7 @@ def transposed(proposal: Proposal, header: str, with_names: bool = False) -> Sou
     """The table with the cells of `header` as its names, and its former names, if asked, in a first column."""
     table = proposal.table
     cells = table.without([header]).frame.cast(pl.String).transpose(include_header=with_names)
-    heading = Heading([""] * with_names + table.texts(header))
+    heading = Heading(["(columns)"] * with_names + table.texts(header))
     return tidy(cells, heading, np.arange(cells.height) + 1, f"{table.name} (transposed)", proposal.options)
 
 

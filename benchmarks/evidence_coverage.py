@@ -1,0 +1,24 @@
+"""The lab's sets for each kind of evidence. Prints the figures of their pages in docs/.
+
+Usage: python benchmarks/evidence_coverage.py [SET ...]
+"""
+
+import sys
+
+from workloads import print_table
+
+import foldwise as fw
+
+SETS = ("test-sets", "seeds", "censored", "centres", "data-sets", "panel-design", "panel-confirmation", "panel-limits")
+
+
+def line(row):
+    rejected = "" if row.type_one_error is None else f"{100 * row.type_one_error:.1f}"
+    fired = ", ".join(f"{code} {100 * share:.0f}" for code, share in row.fired.items() if share >= 0.1)
+    return [row.scenario, f"{100 * row.refit:.1f}", f"{row.width:.2f}" if row.width else "", rejected, fired]
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SETS:
+        rows = fw.simulate(name, replicates=1000, random_state=2026).rows
+        print_table([name, "coverage", "width", "false differences", "diagnostics"], list(map(line, rows)))
