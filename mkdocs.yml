@@ -17,8 +17,13 @@ nav:
       - Choose among candidates: selection.md
       - Read files: files.md
       - Fit models to a file: data.md
+      - Any model: models.md
+      - One test set, and seeds: test-sets.md
+      - Many data sets and centres: many-places.md
+      - Forecasts of many series: forecasts.md
+      - Censored outcomes: survival.md
       - Gate a release: gate.md
-      - Calibration and decision curves: clinical.md
+      - Calibration, decision curves and the bootstrap: clinical.md
       - Figures and reports: reports.md
       - The elastic-net path: path.md
       - Speed: speed.md

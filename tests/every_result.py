@@ -14,9 +14,9 @@ HOSTILE = ["=1+1 <script>alert(1)</script>", "@octocat | $\\oops{$ \x1b[31m", "_
 
 
 @cache
-def hostile_run():
+def hostile_run(seed=0):
     """Three classifiers on few groups, so that every result carries the diagnostic few-groups."""
-    rng, rows = np.random.default_rng(0), 200
+    rng, rows = np.random.default_rng(seed), 200
     risk, groups = rng.normal(0, 2, rows), np.arange(rows) // 10
     y = np.where(rng.random(rows) < expit(risk), "z<b>$yes", "no")
     predictions = {name: expit(risk + rng.normal(0, 0.5 + place, rows)) for place, name in enumerate(HOSTILE)}
@@ -41,7 +41,7 @@ MAKERS = {
     "decision-curve": lambda: fw.decision_curve(hostile_run(), thresholds=[0.2, 0.5]),
     "differences-by": lambda: fw.compare(hostile_run(), *HOSTILE[:2], by=np.resize(HOSTILE, 200)),
     "pooled": lambda: fw.pool(hostile_run(), HOSTILE[0], by=np.resize(HOSTILE, 200)),
-    "ranking": lambda: fw.rank(dict.fromkeys(HOSTILE, hostile_run())),
+    "ranking": lambda: fw.rank({name: hostile_run(seed) for seed, name in enumerate(HOSTILE)}),
     "stability": lambda: fw.stability({HOSTILE[0]: Ridge()}, *regression(120), sizes=[30, 60, 120]),
     "path": _path,
     "coverage": lambda: fw.simulate("ols", replicates=4),
