@@ -16,9 +16,11 @@ from foldwise._core.designs import (
     subsampling,
     thorough,
 )
+from foldwise._core.sequential import adaptive, race
 
 __all__ = [
     "Design",
+    "adaptive",
     "bootstrap",
     "five_by_two",
     "forward",
@@ -26,6 +28,7 @@ __all__ = [
     "kfold",
     "nested",
     "paired_halves",
+    "race",
     "subsampling",
     "thorough",
 ]

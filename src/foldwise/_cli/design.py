@@ -19,6 +19,8 @@ _USUAL: dict[str, dict[str, Any]] = {
     "forward": {"windows": 5},
     "thorough": {},
     "bootstrap": {},
+    "adaptive": {},
+    "race": {},
 }
 _FOR_METHOD = {
     "holdout": "holdout",
@@ -45,18 +47,20 @@ class Folds:
         str | None,
         Parameter(help=f"One of {', '.join(_USUAL)}. By default kfold, or what the other options need."),
     ] = None
-    folds: Annotated[int | None, Parameter(help="For kfold and nested.")] = None
-    repeats: Annotated[int | None, Parameter(help="For kfold and nested.")] = None
+    folds: Annotated[int | None, Parameter(help="For kfold, nested, adaptive and race.")] = None
+    repeats: Annotated[int | None, Parameter(help="For kfold and nested; the most for adaptive and race.")] = None
     splits: Annotated[int | None, Parameter(help="For subsampling and paired_halves.")] = None
     halvings: Annotated[int | None, Parameter(help="For paired_halves.")] = None
     test_fraction: Annotated[float | None, Parameter(help="For holdout, subsampling and paired_halves.")] = None
     windows: Annotated[int | None, Parameter(help="For forward.")] = None
     gap: Annotated[int | None, Parameter(help="For forward: time points left out before each window.")] = None
     draws: Annotated[int | None, Parameter(help="For bootstrap: the resamples.")] = None
+    seconds: Annotated[float | None, Parameter(help="For adaptive and race: a time limit.")] = None
     stratify: Annotated[bool | None, Parameter(help="Spread each class evenly.", negative="--no-stratify")] = None
 
     def cv(self, method: str = "auto", timed: bool = False, **usual_kfold: int) -> designs.Design:
         usual = "bootstrap" if self.draws is not None else "forward" if timed else "kfold"
+        usual = usual if self.seconds is None else "adaptive"
         name = (self.design or _FOR_METHOD.get(method) or usual).replace("-", "_")
         if name not in _USUAL:
             raise unknown("design", name, _USUAL)
@@ -64,6 +68,8 @@ class Folds:
         given = {key: value for key, value in vars(self).items() if value is not None and key != "design"}
         if name == "forward" and "folds" in given:
             given.setdefault("windows", given.pop("folds"))
+        if name in ("adaptive", "race") and "repeats" in given:
+            given["max_repeats"] = given.pop("repeats")
         for key in given.keys() - inspect.signature(make).parameters.keys():
             raise FoldwiseError(f"The design {name} takes no --{key.replace('_', '-')}. Leave it out, or set --design.")
         design: designs.Design = make(**(_USUAL[name] | (usual_kfold if name == "kfold" else {}) | given))

@@ -83,6 +83,15 @@ class Dealer:
 
 
 @dataclass(frozen=True)
+class Stopping:
+    """When the repeats of a design end before the last."""
+
+    max_repeats: int
+    seconds: float | None
+    drops: bool  # whether candidates that are out are fitted no more
+
+
+@dataclass(frozen=True)
 class Design:
     """A recipe for splitting rows. Make one with the functions of `foldwise.designs`.
 
@@ -94,6 +103,7 @@ class Design:
     _stratify: bool = True
     _draws: int = 1  # about how many times it deals the rows
     _splits: int = 1  # the main ones
+    _stopping: Stopping | None = None
 
     def __repr__(self) -> str:
         return self._call

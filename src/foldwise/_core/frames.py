@@ -98,5 +98,7 @@ def frame_of_run(run: "Run", library: str | None) -> Any:
             for name, values in _values(run, f"{model}_seed_{seed}" if seed else model, training):
                 while name in columns:
                     name += "_model"
-                columns[name] = values
+                missing = len(splits) - len(values)  # the repeats that a race spared it
+                filler = np.full(missing, np.nan if values.dtype.kind in "fiu" else None)
+                columns[name] = np.concatenate([values, filler]).tolist() if missing else values
     return frame_of(library or (rows and rows.library) or "polars", columns, index)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -24,7 +24,15 @@ from foldwise._core.types import Array
 from foldwise._core.words import counted
 
 _ABOUT_ONE_CLASS = ("precision", "recall", "sensitivity", "specificity", "f1", "average_precision", "jaccard")
+_WHY_STOPPED = {
+    "settled": "enough to settle",
+    "max_repeats": "the most allowed",
+    "seconds": "cut short by time",
+    "dropped": "until the race dropped it",
+}
 _GLANCE = 256  # rows that tell almost any two different partitions apart
+
+StopReason: TypeAlias = Literal["settled", "max_repeats", "seconds", "dropped"]  # the last, for a part of a run
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,11 +57,15 @@ class Evidence:
 
     def take(self, cells: Array, splits: Array | None) -> "Evidence":
         """Cut to boolean masks. `splits=None` drops the fold scores, which hold for whole folds only."""
+
+        def cut(level: Mapping[str, Array], keep: Array) -> dict[str, Array]:
+            return {name: values[keep[: len(values)]] for name, values in level.items()}  # a race may end them early
+
         return replace(
             self,
-            responses={kind: values[cells] for kind, values in self.responses.items()},
-            losses={name: values[cells] for name, values in self.losses.items()},
-            scores={} if splits is None else {name: values[splits] for name, values in self.scores.items()},
+            responses=cut(self.responses, cells),
+            losses=cut(self.losses, cells),
+            scores={} if splits is None else cut(self.scores, splits),
             seeds={seed: training.take(cells, splits) for seed, training in self.seeds.items()},
         )
 
@@ -74,6 +86,9 @@ class Run(Displayed):
         Doubts about the evidence, which every result repeats.
     failures
         The models that were dropped, each with the reason.
+    stopped, dropped
+        Under `adaptive` or `race`: why the repeats ended ("settled", "max_repeats" or "seconds"), and the repeats
+        of each candidate that the race stopped. Otherwise None, and empty.
     schema
         How its table was read, or None if it came from none.
     provenance
@@ -86,6 +101,8 @@ class Run(Displayed):
     evidence: Mapping[str, Evidence]
     diagnostics: tuple[Diagnostic, ...] = ()
     failures: Mapping[str, str] = field(default_factory=dict)  # dropped models, with the reason
+    stopped: StopReason | None = None
+    dropped: Mapping[str, int] = field(default_factory=dict)  # their evidence ends after that many repeats
     metric_aliases: Mapping[str, str] = field(default_factory=dict)  # a metric's name by a file's or a user's spelling
     simplicity: tuple[str, ...] = ()  # the models, simplest first, where that is known
     readings: tuple[str, ...] = ()  # how each file behind it was understood
@@ -245,7 +262,28 @@ class Run(Displayed):
         cells = np.empty(0, bool) if plan.blocks is None else np.repeat(draws, np.diff(plan.cell_start))
         splits = draws[plan.split_draw]
         evidence = {model: entry.take(cells, splits) for model, entry in self.evidence.items()}
-        return replace(self, plan=plan.take(draws), evidence=evidence)
+        kept = {model: int(draws[:repeats].sum()) for model, repeats in self.dropped.items()}
+        dropped = {model: repeats for model, repeats in kept.items() if repeats < draws.sum()}
+        return replace(self, plan=plan.take(draws), evidence=evidence, dropped=dropped)
+
+    def first_repeats(self, repeats: int) -> "Run":
+        """With the models that have them all."""
+        if repeats == self.plan.n_draws:
+            return self
+        if repeats not in self._beginnings:
+            cut = self.take_draws(np.arange(self.plan.n_draws) < repeats)
+            evidence = {model: entry for model, entry in cut.evidence.items() if model not in cut.dropped}
+            self._beginnings[repeats] = replace(cut, evidence=evidence, dropped={}, stopped=self.stopped and "dropped")
+        return self._beginnings[repeats]
+
+    @cached_property
+    def _beginnings(self) -> dict[int, "Run"]:
+        return {}
+
+    def shared_by(self, *models: str) -> "Run":
+        """The repeats that all these models had."""
+        had = [self.dropped[model] for model in models if model in self.dropped]
+        return self.first_repeats(min(had)) if had else self
 
     def take_rows(self, keep: Array) -> "Run":
         """The same fits, scored on the rows of a boolean mask alone."""
@@ -266,7 +304,8 @@ class Run(Displayed):
             return self.plan.describe() + self._describe_seeds()
         target = self.target
         link = "of" if self.plan.traits.fixed_models else "on"
-        text = f"{self.plan.describe()} {link} {counted(self.rows.count, 'row')}"
+        why = "" if self.stopped is None else f" ({_WHY_STOPPED[self.stopped]})"
+        text = f"{self.plan.describe()}{why} {link} {counted(self.rows.count, 'row')}"
         if self.rows.n_groups is not None:
             text += f" in {counted(self.rows.n_groups, 'group')}"
         if self.rows.n_series is not None:

@@ -187,7 +187,7 @@ class ModelView(View):
         return super().__new__(SeedAverageView if run.evidence[model].seeds else cls)
 
     def __init__(self, run: Run, metric: Metric, model: str) -> None:
-        super().__init__(run, metric)
+        super().__init__(run := run.shared_by(model), metric)
         self.model, self.evidence = model, run.evidence[model]
 
     @property
@@ -386,6 +386,9 @@ class SeedAverageView(ModelView):
 
 class DifferenceView(View):
     def __init__(self, a: ModelView, b: ModelView) -> None:
+        if a.plan.n_draws != b.plan.n_draws:  # a race stopped one of them
+            shorter = min(a.run, b.run, key=lambda run: run.plan.n_draws)
+            a, b = (part if part.run is shorter else ModelView(shorter, part.metric, part.model) for part in (a, b))
         super().__init__(a.run, a.metric)
         self.a, self.b = a, b
 

@@ -2,17 +2,20 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from foldwise._core.designs import Design
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError, FoldwiseWarning, unknown
 from foldwise._core.inputs import check_jobs, check_seed, outcomes
 from foldwise._core.provenance import provenance
-from foldwise._core.run import Evidence, Run
+from foldwise._core.run import Run
 from foldwise._core.view import with_metrics_checked
 from foldwise._fit.checkpoint import Checkpoint
 from foldwise._fit.data import check_data
@@ -28,6 +31,12 @@ from foldwise._fit.replay import is_fitted_search, replay
 from foldwise._fit.schedule import run_fits
 from foldwise._fit.scorers import aliases_of, choose_metrics
 from foldwise._fit.telltales import sees_every_column, telltale_columns
+from foldwise._inference.stopping import until_settled
+
+_CHEAPER = (
+    "This will take over a minute. cv=fw.designs.adaptive() or, for many candidates, fw.designs.race() needs far fewer "
+    "fits (on the command line, --design adaptive or --design race)."
+)
 
 
 def evaluate(
@@ -67,7 +76,7 @@ def evaluate(
         By default mse, accuracy, or with `exposure` poisson_deviance. Any other that the predictions allow can be
         asked for later.
     cv : int, Design, splitter or list of (train, test), optional
-        By default 10 repeats of 5 folds, stratified for classifiers.
+        By default 10 repeats of 5 folds, stratified for classifiers. `designs.adaptive` and `race` take fewer fits.
     groups : array-like, optional
         An id for each row. Rows that share one, such as a patient's, count as one unit.
     time : array-like, optional
@@ -144,38 +153,50 @@ def evaluate(
     work = Work(learners, data, plan, seed)
     store = None if checkpoint is None else Checkpoint(checkpoint, work, metrics)
     results = [Outcome(plan, len(work.fits)) for _ in learners]
+    by_name, stopping = dict(zip(named, results, strict=True)), cv._stopping if isinstance(cv, Design) else None
+    fit = partial(
+        run_fits, work, results, store, n_jobs=n_jobs, progress=progress, stop_on_failure=on_failure == "raise"
+    )
+
+    def run_of(repeats: int, models: Sequence[str]) -> Run:
+        """The first draws of these models, fitted as far as they are not yet."""
+        part = plan if repeats == plan.n_draws else plan.take(np.arange(plan.n_draws) < repeats)
+        fits = np.flatnonzero(work.fits.split < part.n_splits).tolist()
+        chosen = {at: learner for at, learner in enumerate(learners) if learner.name in models}
+        fit(dict.fromkeys(chosen, fits), hint=_CHEAPER if cv is None and time is None else None)
+        _raise_failure({name: by_name[name] for name in models}, on_failure)
+        evidence = {
+            each.name: results[at].evidence(each, part) for at, each in chosen.items() if not results[at].failure
+        }
+        return with_metrics_checked(Run(plan=part, rows=data.rows, metrics=metrics, evidence=evidence))
+
     with one_thread("blas"):  # its rounding depends on the number of threads, and workers have one each
         routes = refit_fast(work, results) if fast else [Route(reason="fast=False was given")] * len(learners)
-        run_fits(work, results, store, n_jobs=n_jobs, progress=progress, stop_on_failure=on_failure == "raise")
-    failures = _failures(dict(zip(named, results, strict=True)), on_failure)
-    evidence, fits = {}, {}
+        run = run_of(plan.n_draws, list(named)) if stopping is None else until_settled(stopping, list(named), run_of)
+    failures, fits = _failures(by_name), {}
     for learner, outcome, route in zip(learners, results, routes, strict=True):
         if learner.name not in failures:
             doubts += [*learner.diagnostics, *_pass_on_warnings(learner.name, outcome.warnings)]
-            evidence[learner.name] = Evidence(responses=learner.responses(outcome.responses), scores=outcome.scores)
-            fits[learner.name] = _record(learner, work) | route.record() | outcome.choices(work.fits.split)
+            splits = work.fits.split[work.fits.split < run.shared_by(learner.name).plan.n_splits]
+            fits[learner.name] = _record(learner, len(splits)) | route.record() | outcome.choices(splits)
     doubts += [Diagnostic("failed-fit", f"{why} The model is left out.") for why in failures.values()]
     if truth.ndim == 1 and sees_every_column(learner.estimator for learner in learners if learner.columns is None):
         doubts += telltale_columns(data.X, truth, data.rows.groups, time is not None)
     made = provenance("evaluate", "scikit-learn", random_state=seed, fits=fits)
     made["versions"] |= library_versions(module for learner in learners for module in learner.modules())
-    run = Run(
-        plan=plan,
-        rows=data.rows,
-        metrics=metrics,
+    return replace(
+        run,
         metric_aliases=aliases_of(metric, data.rows),
-        evidence=evidence,
-        diagnostics=distinct(doubts, plan_doubts, duplicated_rows(data)),
+        diagnostics=distinct(doubts, plan_doubts, run.diagnostics, duplicated_rows(data)),
         failures=failures,
         provenance=made,
     )
-    return with_metrics_checked(run)
 
 
-def _record(learner: BaseLearner, work: Work) -> dict[str, Any]:
+def _record(learner: BaseLearner, fits: int) -> dict[str, Any]:
     columns = learner.columns if isinstance(learner.columns, tuple | None) else (learner.columns,)
     own = {"columns": columns and list(columns), "validation_fraction": learner.validation_fraction}
-    return {"estimator": learner.describe(), "fits": len(work.fits)} | {key: each for key, each in own.items() if each}
+    return {"estimator": learner.describe(), "fits": fits} | {key: each for key, each in own.items() if each}
 
 
 def _check_settings(on_failure: str, n_jobs: object, fast: object) -> None:
@@ -186,13 +207,17 @@ def _check_settings(on_failure: str, n_jobs: object, fast: object) -> None:
         raise FoldwiseError(f"fast is True or False; got {fast!r}.")
 
 
-def _failures(outcomes: Mapping[str, Outcome], on_failure: str) -> dict[str, str]:
-    """Why each dropped model failed. A model is never scored on the folds that it survived."""
+def _raise_failure(outcomes: Mapping[str, Outcome], on_failure: str) -> None:
     failed = {name: outcome.failure for name, outcome in outcomes.items() if outcome.failure}
     if failed and (on_failure == "raise" or len(failed) == len(outcomes)):
         first = next(iter(failed.values()))
         remedy = "Mend the model or the data" + (", or use on_failure='drop'." if on_failure == "raise" else ".")
         raise FoldwiseError(f"{first.message} {remedy}") from first.cause
+
+
+def _failures(outcomes: Mapping[str, Outcome]) -> dict[str, str]:
+    """Why each model that is left out failed. A model is never scored on the folds that it survived."""
+    failed = {name: outcome.failure for name, outcome in outcomes.items() if outcome.failure}
     for failure in failed.values():
         warnings.warn(f"{failure.message} The model is left out.", FoldwiseWarning, stacklevel=3)
     return {name: failure.message for name, failure in failed.items()}

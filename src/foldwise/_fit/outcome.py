@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from foldwise._core.plan import Plan
+from foldwise._core.run import Evidence
 from foldwise._core.types import Array
 from foldwise._fit.fits import Batch, Caught, Failure
-from foldwise._fit.learner import Tested
+from foldwise._fit.learner import BaseLearner, Tested
 
 
 class Outcome:
@@ -23,6 +24,13 @@ class Outcome:
     @property
     def warnings(self) -> list[Caught]:
         return sorted(self._first_warned, key=self._first_warned.__getitem__)
+
+    def evidence(self, learner: BaseLearner, draws: Plan) -> Evidence:
+        """On the first draws of the plan, whose fits are all in."""
+        responses = learner.responses({kind: values[: draws.n_cells] for kind, values in self.responses.items()})
+        return Evidence(
+            responses=responses, scores={name: each[: draws.n_splits] for name, each in self.scores.items()}
+        )
 
     def choices(self, splits: Array) -> dict[str, list[Any]]:
         """What the fits of these splits settled by themselves: a list for each kind of choice."""

@@ -45,6 +45,8 @@ def _structure(run: Run) -> FoldStructure:
         train_overlap=overlap,
         train_fraction=None if ratio is None else 1 / (1 + ratio),
         overlap_fraction=overlap_fraction,
+        stopped=run.stopped,
+        dropped=run.dropped,
     )
 
 

@@ -44,6 +44,12 @@ BLOCK_INFLATION = 1.5  # for the dependence that is left between them
 # The bootstrap's corrections are biased, by about this share of the gap between apparent and out-of-bag scores.
 BOOTSTRAP_BIAS = 0.2
 
+# Designs that stop early.
+SETTLED = 0.35  # the relative error that the splits may leave in an interval's variance
+FEWEST_DF = 10
+RACE_LEVEL = 0.98  # a candidate is out when the leader beats it at a one-sided 1%
+RACE_REPEATS = 3  # more hardly change the winner's risk
+
 # These only decide when a diagnostic is raised.
 STEEP_GAIN = 0.15  # steep-learning-curve: the refit's gain, as a share of the error
 PERSISTS = 0.25  # from losses alone it also needs this correlation of a row's losses between repeats,

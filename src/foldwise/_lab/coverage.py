@@ -118,7 +118,7 @@ def _coverage(question: Question, scenario: Scenario, method: str, outcomes: lis
         chosen=given[0].method,
         target=given[0].target,
         design=repr(question.design(method, scenario)),
-        fits=given[0].fits,
+        fits=round(np.mean([answer.fits for answer in given])),
         truth_below=float(np.mean(refit < low)),
         truth_above=float(np.mean(refit > high)),
         refused=1 - len(given) / len(answers),

@@ -19,6 +19,7 @@ from foldwise._core.view import view_of
 from foldwise._fit.fits import fits_of
 from foldwise._inference.compare import compare
 from foldwise._inference.interval import interval
+from foldwise._inference.stopping import as_if_stopped
 from foldwise._lab.learners import Learner
 from foldwise._lab.populations import Population
 
@@ -166,11 +167,12 @@ class SyntheticTrial:
         plan = draw(design, self.rows, self.seed)
         trains, fit = training_sets(plan)
         cells = fit[plan.cell_split], plan.at_cells(np.arange(self.rows.count))
-        splits, shares = main_splits(plan)
         evidence, fold_risks = {}, []
         for name, model in scenario.models.items():
             predicted, risks = self._fit(model, trains, rng)
             evidence[name] = Evidence(responses=self._responses(predicted[cells]))
-            fold_risks.append(shares @ risks[fit[splits]])
+            fold_risks.append(risks[fit])
         run = Run(plan=plan, rows=self.rows, metrics=(resolve(scenario.metric),), evidence=evidence)
-        return run, np.array(fold_risks)
+        run = run if design._stopping is None else as_if_stopped(design._stopping, run)
+        splits, shares = main_splits(run.plan)
+        return run, np.array([shares @ risks[splits] for risks in fold_risks])

@@ -62,6 +62,8 @@ def combine(*runs: Run) -> Run:
         },
         diagnostics=distinct(*(run.diagnostics for run in runs), assumed),
         failures={model: why for run in runs for model, why in run.failures.items() if model not in evidence},
+        stopped=next((run.stopped for run in runs if run.stopped), None),
+        dropped={model: repeats for run in runs for model, repeats in run.dropped.items()},
         metric_aliases={alias: name for run in reversed(runs) for alias, name in run.metric_aliases.items()},
         simplicity=next((run.simplicity for run in runs if run.simplicity), ()),
         readings=tuple(reading for run in runs for reading in run.readings),

@@ -1,8 +1,8 @@
 """The summary of a run: descriptions of the fold scores, with an interval beside them."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from foldwise._core.diagnostics import Diagnostic
@@ -29,6 +29,8 @@ class FoldStructure:
         The mean number of rows in a training set, and its share of all rows.
     train_overlap, overlap_fraction
         The mean number of rows that two training sets of one repeat share, and its share of one of them.
+    stopped, dropped
+        As on the run.
     """
 
     kind: str
@@ -42,6 +44,8 @@ class FoldStructure:
     train_overlap: float | None
     train_fraction: float | None
     overlap_fraction: float | None
+    stopped: str | None = None
+    dropped: Mapping[str, int] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,9 +40,12 @@ class Backlog:
         self.left = sum(map(len, self._waiting.values()))  # items not yet handed out
         self.stopped = False
 
+    def seconds_so_far(self) -> float:
+        return time.monotonic() - self._started
+
     def seconds_left(self) -> float:
         """A guess from the pace so far."""
-        return (time.monotonic() - self._started) / (self._finished + 1) * self.left
+        return self.seconds_so_far() / (self._finished + 1) * self.left
 
     def take(self, leaving: int = 0) -> Task | None:
         """The next batch, if at least `leaving` more of its size would remain."""

@@ -1,5 +1,6 @@
 """foldwise's own intervals for the refitted model: the row variance plus an allowance for dependence."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +14,8 @@ from foldwise._inference.method import Limits, Method
 from foldwise._inference.shapes import is_positive_loss, shaped
 
 
-def covariance_variance(view: View) -> float:
-    """The variance of the mean, with the covariance that arises because rows train each other's models.
-
-    Reshuffling moves a row's loss. If those moves add up within folds by more than they would by
-    chance, the rows of a fold are correlated through their shared training set.
-    """
+def _moves(view: View) -> tuple[float, float]:
+    """What reshuffling adds to a unit's variance, judged by the units alone and by the sums over their folds."""
     units, plan = view.units, view.plan
     count, repeats = units.count, plan.n_repeats
     by_unit = sum(float(moved @ moved) for moved in (repeat - units.averaged for repeat in units.deviations))
@@ -28,8 +25,25 @@ def covariance_variance(view: View) -> float:
     for blocks, tested, repeat in zip(plan.layout, plan.tested, cells, strict=True):
         sums = np.bincount(blocks[tested], repeat - usual) * scale
         by_fold += float(sums @ sums)
-    excess = float(plan.folds.mean()) * (by_fold - by_unit) / (count * (repeats - 1))
-    return (units.spread + max(0.0, excess)) / count
+    factor = float(plan.folds.mean()) / (count * (repeats - 1))
+    return factor * by_unit, factor * by_fold
+
+
+def covariance_variance(view: View) -> float:
+    """The variance of the mean, with the covariance that arises because rows train each other's models.
+
+    Reshuffling moves a row's loss. If those moves add up within folds by more than they would by
+    chance, the rows of a fold are correlated through their shared training set.
+    """
+    by_unit, by_fold = _moves(view)
+    return (view.units.spread + max(0.0, by_fold - by_unit)) / view.units.count
+
+
+def variance_noise(view: View) -> float:
+    """The relative error of that variance which comes from the splits: its fold sums have few degrees of freedom."""
+    (by_unit, by_fold), plan = _moves(view), view.plan
+    whole = view.units.spread + max(0.0, by_fold - by_unit)
+    return max(by_unit, by_fold) / whole * math.sqrt(2 / (plan.n_splits - plan.folds[0])) if whole else 0.0
 
 
 def inflated_variance(view: View) -> float:
@@ -40,8 +54,10 @@ def inflated_variance(view: View) -> float:
 
 
 def _at_training_size(view: View, level: float) -> Limits:
-    variance = covariance_variance(view)
-    limits = allow_for_imbalance(view, shaped(view, view.units, variance, level), variance, level)
+    variance, units = covariance_variance(view), view.units
+    if view.run.stopped and (noise := variance_noise(view)):
+        units = replace(units, most_df=max(2 / noise**2, tuning.FEWEST_DF))
+    limits = allow_for_imbalance(view, shaped(view, units, variance, level), variance, level)
     return allow_for_tail(view, limits, level)
 
 

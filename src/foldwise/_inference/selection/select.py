@@ -46,7 +46,7 @@ def _winners_interval(
     widened = f"{plain._caveat}; it is widened to hold for whichever candidate won (Bonferroni)"
     if "loss_range" in options:  # a proof needs both sides
         return replace(missing_in(miss_each), level=checked.level, _caveat=widened)
-    if len(candidates.views) == 1:
+    if len(candidates.views) == 1 and not luck:
         return plain
     if luck is None:
         limit = getattr(missing_in((1 - checked.level) / len(candidates.views)), side)
@@ -70,7 +70,7 @@ def _each_on_a_line(ranked: list[Candidate]) -> list[Candidate]:
 
 
 def _what_is_lost(candidates: Candidates) -> list[Diagnostic]:
-    if len(candidates.views) == 1:
+    if len(candidates.views) == 1 and not candidates.views[0].run.dropped:
         return [Diagnostic("one-candidate", "Only one distinct candidate can be ranked, so nothing was chosen.")]
     if candidates.has_rows:
         return []
@@ -94,6 +94,22 @@ def _candidate_results(checked: CheckedRun, candidates: Candidates, p_values: Se
         )
         for index, (view, p_value) in enumerate(zip(candidates.views, p_values, strict=True))
     ]
+
+
+def _in_the_race(
+    checked: CheckedRun, metric: Any, for_set: np.random.Generator, for_luck: np.random.Generator
+) -> tuple[list[Candidate], float | None]:
+    """The candidates that a race stopped, and the winner's luck, as the repeats that all of them had show these."""
+    run = checked.run
+    start = CheckedRun(run.shared_by(*run.models), checked.level, checked.doubts)
+    everyone = rankable_candidates(start, run.models, metric, "auto")
+    results = _candidate_results(start, everyone, p_values_of_best(start, everyone, {}, for_set))
+    stopped = [
+        replace(item, estimate=checked.view(item.model, metric).mean if everyone.has_rows else item.estimate)
+        for item in results
+        if item.model in run.dropped
+    ]
+    return stopped, winners_luck(everyone, for_luck)
 
 
 def _one_se_choices(candidates: Candidates) -> tuple[str | None, str | None]:
@@ -153,13 +169,17 @@ def select(
     checked = CheckedRun(run, level)
     for_set, for_luck = np.random.default_rng(check_seed(random_state)).spawn(2)
     order = simplicity_order(run, simplicity)
-    candidates = rankable_candidates(checked, order or run.models, metric, method)
+    finalists = [model for model in order or run.models if model not in run.dropped]
+    candidates = rankable_candidates(checked, finalists, metric, method)
     options = {"loss_range": loss_range} if "loss_range" in options_of(candidates.method) else {}
     # Which candidates fail or coincide depends on the data, so a proof must count them all.
     miss_each = (1 - checked.level) / len({*run.models, *run.failures})
     proved = guarantee(candidates, loss_range, miss_each)
     outcomes = _candidate_results(checked, candidates, p_values_of_best(checked, candidates, options, for_set))
-    luck = winners_luck(candidates, for_luck)
+    luck, dropped = winners_luck(candidates, for_luck), list[Candidate]()
+    if run.dropped:
+        dropped, early_luck = _in_the_race(checked, metric, for_set, for_luck)
+        luck = None if luck is None or early_luck is None else max(luck, early_luck)
     try:
         interval = _winners_interval(checked, candidates, method, options, luck, miss_each)
         interval = _around_pooled(interval, candidates.views[candidates.winner]) if candidates.are_pooled else interval
@@ -169,7 +189,9 @@ def select(
     one_se, one_se_paired = _one_se_choices(candidates) if order else (None, None)
 
     best = outcomes[candidates.winner]
-    ranked = sorted(outcomes, key=lambda candidate: candidates.sign * candidate.estimate)
+    ranked = [
+        item for part in (outcomes, dropped) for item in sorted(part, key=lambda it: candidates.sign * it.estimate)
+    ]
     result = Selection(
         metric=candidates.views[0].metric.name,
         best=best.model,

@@ -10,7 +10,7 @@ from foldwise._core.inputs import are_codes
 from foldwise._core.metrics.base import Metric
 from foldwise._core.plan import UNUSED, Origin, Plan, Role
 from foldwise._core.rows import PER_ROW, Rows
-from foldwise._core.run import Evidence, Run
+from foldwise._core.run import Evidence, Run, StopReason
 from foldwise._core.schemes import SCHEMES
 from foldwise._core.targets.base import Target
 
@@ -56,8 +56,8 @@ def _check_rows(rows: Rows) -> None:
     _require((rows.y is None) == (rows.target == Target()), "targets")
 
 
-def _check_evidence(evidence: Evidence, run: Run) -> None:
-    plan, y, n_classes = run.plan, run.rows.y if run.rows else None, len(run.target.classes)
+def _check_evidence(evidence: Evidence, plan: Plan, run: Run) -> None:
+    y, n_classes = run.rows.y if run.rows else None, len(run.target.classes)
     _require(all(scores.shape == (plan.n_splits,) for scores in evidence.scores.values()), "fold scores")
     _require(all(len(pair) == 2 and np.isfinite(pair).all() for pair in evidence.moments.values()), "means")
     for kind, values in (
@@ -91,10 +91,16 @@ def check_consistent(run: Run) -> Run:
     _check_plan(run.plan, run.rows)
     if run.rows is not None:
         _check_rows(run.rows)
-    for evidence in run.evidence.values():
+    _require(run.stopped in (None, *get_args(StopReason)), "repeats")
+    _require(
+        all(model in run.evidence and had in range(1, run.plan.n_draws) for model, had in run.dropped.items()),
+        "repeats",
+    )
+    for model, evidence in run.evidence.items():
+        plan = run.plan.take(np.arange(run.plan.n_draws) < run.dropped[model]) if model in run.dropped else run.plan
         for training in evidence.trainings:
             _require(not training.seeds, "seeds")
-            _check_evidence(training, run)
+            _check_evidence(training, plan, run)
     for metric in run.metrics:
         _check_metric(metric, run)
     return run

@@ -14,6 +14,13 @@ def readings(run: Run) -> list[Text]:
     return [Text(reading, "note") for reading in run.readings]
 
 
+def race_note(run: Run) -> Iterator[Text]:
+    if run.dropped:
+        names = listing((f"{model} after {repeats}" for model, repeats in run.dropped.items()), 5)
+        count = f"{len(run.dropped):,} of {len(run.models):,} candidates"
+        yield Text(f"The race stopped {count}, whose numbers rest on fewer repeats: {names}.", "note")
+
+
 def _kept(evidence: Evidence) -> str:
     evidence = evidence.trainings[0]
     levels = {
@@ -28,6 +35,7 @@ def _kept(evidence: Evidence) -> str:
 @printout.register
 def _run(run: Run) -> Iterator[Block]:
     yield Text(f"A run of {counted(len(run.models), 'model')}: {run.describe()}.", "answer")
+    yield from race_note(run)
     yield from readings(run)
     yield Text(f"Metrics: {listing(metric.name for metric in run.metrics)}.")
     yield TextTable(["model", "evidence"], [[name, _kept(entry)] for name, entry in run.evidence.items()], 2)

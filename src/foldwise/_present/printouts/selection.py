@@ -8,6 +8,7 @@ from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import number, p_value, percent, to_precision
 from foldwise._present.printouts import printout
 from foldwise._present.printouts.interval import design_line, method_line, target_line
+from foldwise._present.printouts.run import race_note
 from foldwise._present.wording import ADJUSTMENTS, interval_name
 from foldwise._results.selection import Candidate, Selection
 
@@ -83,6 +84,7 @@ def _selection(selection: Selection) -> Iterator[Block]:
         yield from _table(selection)
     if selection.not_ranked:
         yield Text(f"Not ranked: {listing(selection.not_ranked)}.")
+    yield from race_note(selection._run)
     yield from one_se_choices(selection)
     yield _bound(selection)
     yield target_line(selection.target, selection._run, several=True)

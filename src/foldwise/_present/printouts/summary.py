@@ -7,7 +7,7 @@ from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import number
 from foldwise._present.printouts import printout
 from foldwise._present.printouts.interval import about, metric_note, what_to_buy
-from foldwise._present.printouts.run import readings
+from foldwise._present.printouts.run import race_note, readings
 from foldwise._present.printouts.scores import on_resamples, on_test_set
 from foldwise._present.wording import interval_name, part_noun, rounded
 from foldwise._results.interval import Interval
@@ -105,6 +105,7 @@ def _summary(summary: Summary) -> Iterator[Block]:
         yield from subgroup_table(summary, metric)
         yield from what_to_buy([row.interval for row in summary.rows if row.metric == metric.name and row.interval])
         yield from metric_note(metric, summary._run)
+    yield from race_note(summary._run)
     yield from readings(summary._run)
     yield from about_intervals(summary)
     yield from descriptions(summary)

@@ -50,6 +50,8 @@ def design_facts(findings: Findings) -> Facts:
         yield "Weights", run.target.weight_noun or "sample weights"
     if design.train_size is not None:
         yield "Training rows per fit", f"{number(design.train_size)} on average"
+    if run.dropped:
+        yield "Stopped by the race", listing((f"{model} after {had}" for model, had in run.dropped.items()), 20)
     for model, reason in run.failures.items():
         yield "Left out", f"{model}: {reason}"
 

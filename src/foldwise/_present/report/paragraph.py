@@ -90,6 +90,14 @@ def _sample(findings: Findings) -> Sentences:
         yield from follow_up_sentences(run, findings.summary._metrics)
         if run.readings:
             yield _gap("confirm this design, which was inferred from a file of results")
+    if run.stopped:
+        ending = {
+            "settled": "further repeats would no longer have changed the result",
+            "seconds": "a time limit was reached",
+        }
+        yield f"Repeats were added until {ending.get(run.stopped, 'their largest allowed number was reached')}."
+    if run.dropped:
+        yield f"{counted(len(run.dropped), 'model')} that the leading one had clearly beaten got fewer repeats."
     if run.has_seeds:
         seeds = sorted({len(entry.trainings) for entry in run.evidence.values()})
         span = f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else seeds[0]

@@ -1,0 +1,102 @@
+"""Repeating CV only while it could change the answer, and only for the candidates that are still in the race."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from foldwise._core.designs import Stopping
+from foldwise._core.diagnostics import Diagnostic
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.run import Evidence, Run, StopReason
+from foldwise._core.view import DifferenceView, ModelView, View
+from foldwise._core.words import counted
+from foldwise._inference import tuning
+from foldwise._inference.compare import require_direction
+from foldwise._inference.method import quantile
+from foldwise._inference.methods.covariance import variance_noise
+from foldwise._inference.shapes import shaped
+
+_MOST_PAIRED = 8  # beyond this many models, each is paired with the first alone
+
+
+def _is_settled(view: View) -> bool:
+    """It looks at the noise of the splits alone, so that stopping favours no verdict."""
+    return not np.isfinite(view.mean) or variance_noise(view) <= tuning.SETTLED
+
+
+def _questions(views: Sequence[ModelView]) -> Iterator[View]:
+    yield from views
+    pairs = combinations(views, 2) if len(views) <= _MOST_PAIRED else ((views[0], view) for view in views[1:])
+    yield from (DifferenceView(a, b) for a, b in pairs)
+
+
+def _beaten(views: Sequence[ModelView]) -> Iterator[str]:
+    """Those that the leader beats, at twice the rows' variance and one-sided at 1%."""
+    views = [view for view in views if np.isfinite(view.mean)]
+    sign = -1 if views and require_direction(views[0].metric) else 1
+    leader = min(views, key=lambda view: sign * view.mean, default=None)
+    for view in views:
+        if leader is not None and view is not leader:
+            gap = DifferenceView(view, leader)
+            variance = tuning.DIFFERENCE_INFLATION * gap.units.spread / gap.units.count
+            limits = shaped(gap, gap.units, variance, tuning.RACE_LEVEL)
+            if sign * gap.mean > quantile(tuning.RACE_LEVEL, limits.df) * limits.se:
+                yield view.model
+
+
+def _views(run: Run) -> list[ModelView]:
+    views = [ModelView(run.main, run.metrics[0], model) for model in run.models]
+    if not all(view.has_rows for view in views):
+        raise FoldwiseError(
+            f"{run.metrics[0].name} gives one score per fold, which is too little to tell when to stop. Put a "
+            "built-in metric or a loss per row first, or use fw.designs.kfold."
+        )
+    return views
+
+
+def _has_settled(views: Sequence[ModelView], is_race: bool) -> bool:
+    repeats = views[0].plan.n_repeats
+    if is_race:  # close rivals never settle, and it costs little which of them wins
+        return repeats >= tuning.RACE_REPEATS
+    return repeats > 1 and all(map(_is_settled, _questions(views)))
+
+
+def until_settled(stopping: Stopping, models: Sequence[str], first: Callable[[int, Sequence[str]], Run]) -> Run:
+    """`first(repeats, models)` fits what it must, and gives their run without those that failed."""
+    started, running = time.monotonic(), list(models)
+    dropped: dict[str, int] = {}
+    evidence: dict[str, Evidence] = {}
+    reason: StopReason = "max_repeats"
+    for repeats in range(1, stopping.max_repeats + 1):
+        began = time.monotonic()
+        run = first(repeats, running)
+        evidence = {model: evidence[model] for model in dropped} | dict(run.evidence)
+        views, now = _views(run), time.monotonic()
+        if repeats == stopping.max_repeats:
+            break
+        if _has_settled(views, stopping.drops and len(models) > 1):
+            reason = "settled"
+            break
+        if stopping.seconds is not None and (now - started) + (now - began) > stopping.seconds:
+            reason = "seconds"
+            break
+        dropped |= dict.fromkeys(_beaten(views) if stopping.drops and len(views) > 1 else (), repeats)
+        running = [model for model in run.models if model not in dropped]
+    late = (
+        f"The time limit of {stopping.seconds or 0:g} s allowed {counted(repeats, 'repeat')}; one is always finished."
+    )
+    doubts = [Diagnostic("out-of-time", f"{late} More could change the answer.")] * (reason == "seconds")
+    evidence = {model: evidence[model] for model in models if model in evidence}
+    return replace(run, evidence=evidence, dropped=dropped, stopped=reason, diagnostics=(*run.diagnostics, *doubts))
+
+
+def as_if_stopped(stopping: Stopping, whole: Run) -> Run:
+    """What the design would have kept of a run that has all its repeats."""
+
+    def first(repeats: int, models: Sequence[str]) -> Run:
+        return replace(whole, evidence={model: whole.evidence[model] for model in models}).first_repeats(repeats)
+
+    return until_settled(stopping, whole.models, first)
