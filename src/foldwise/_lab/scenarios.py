@@ -123,6 +123,18 @@ def _decaying(strength: float) -> tuple[float, ...]:
     return tuple((effects * np.sqrt(strength / (effects @ effects))).tolist())
 
 
+def _mixed(*learners: Learner) -> Iterable[Model]:
+    """Sixty models on 2 to 20 of twenty features."""
+    rng = np.random.default_rng(0)
+    subsets = (rng.choice(20, rng.integers(2, 21), replace=False) for _ in range(60))
+    return (Model(learners[at % len(learners)], tuple(subset.tolist())) for at, subset in enumerate(subsets))
+
+
+_RACES = (
+    scenario("race-ridge", Regression(200, _decaying(2)), *_mixed(OLS, Ridge(10), Ridge(300))),
+    scenario("race-weak-signal", Regression(100, _decaying(0.5)), *_mixed(OLS, Ridge(10), Ridge(300))),
+    scenario("race-lda", Classification(200, _decaying(3)), *_mixed(LDA)),
+)
 _SELECTION = (
     scenario("select-no-signal", cls(100, 50, 1, 0), *_each_feature(LDA)),
     scenario("select-ols-subsets", Regression(100, _decaying(1)), *_subsets(OLS)),
@@ -146,6 +158,7 @@ SETS: dict[str, Sequence[Scenario]] = {
     "late": _LATE,
     "time": _TIME,
     "selection": _SELECTION,
+    "races": _RACES,
     "dependence": _DEPENDENCE,
     "test-sets": TEST_SETS,
     "seeds": SEEDS,

@@ -14,7 +14,9 @@ class RandomEffects:
     se: float
     tau2: float
     i2: float
-    unseen_tau2: float  # the standard error of tau2 where it is 0: this much variation could go unnoticed
+    unseen_tau2: (
+        float  # what could go unnoticed: the upper 95% limit of tau2 where it is 0, up to half a centre's noise
+    )
     weights: Array  # they add up to 1
 
 
@@ -53,6 +55,6 @@ def random_effects(values: Array, variances: Array) -> RandomEffects:
         se=math.sqrt(scatter / weights.sum()),
         tau2=tau2,
         i2=float(tau2 / (tau2 + typical)),
-        unseen_tau2=float(typical) * math.sqrt(2 / (count - 1)),
+        unseen_tau2=float(typical) * min(0.5, 1.645 * math.sqrt(2 / (count - 1))),
         weights=weights / weights.sum(),
     )
