@@ -32,6 +32,14 @@ def _show_comparison(run: "Run", inference: Inference, margin: float | None) -> 
         write(f"\n{result}")
 
 
+def _show_baseline(run: "Run", level: float) -> None:
+    from foldwise._present.blocks import as_text
+    from foldwise._present.printouts.baseline import beside_doing_nothing
+
+    if blocks := list(beside_doing_nothing(run, run.metrics[0], level)):
+        write(f"\n{as_text(blocks)}")
+
+
 def evaluate(
     file: str | None = None,
     /,
@@ -136,5 +144,7 @@ def evaluate(
         fw.save(run, save)
     alone = Inference(level=inference.level) if method and method.paired_only else inference
     output.show(fw.summarize(run, by=subgroups, **alone.arguments))
+    if output.is_text and "baseline" not in run.models:
+        _show_baseline(run, inference.level)
     if output.is_text and len(run.models) > 1:
         _show_comparison(run, inference, margin)

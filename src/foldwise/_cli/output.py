@@ -75,6 +75,14 @@ class Output:
         for doubt in result.diagnostics if alone else ():
             print(f"foldwise: {doubt.code}: {inert(doubt.message)}", file=sys.stderr)
 
+    def add(self, lines: Iterable[str]) -> None:
+        """Words that follow a result. Beside any format but text they go to standard error."""
+        for line in map(inert, lines):
+            if self.is_text and not self.table_only:
+                write(line)
+            else:
+                print(f"foldwise: {line}", file=sys.stderr)
+
 
 def write(text: str) -> None:
     """A terminal that lacks a character gets its escape, not an error."""

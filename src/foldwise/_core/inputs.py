@@ -53,6 +53,15 @@ def check_margin(margin: object) -> float:
     return float(margin)
 
 
+def check_width(width: object) -> float:
+    if isinstance(width, bool) or not isinstance(width, Real) or not 0 < float(width) < math.inf:
+        raise FoldwiseError(
+            f"width must be a finite number above zero; got {width!r}. "
+            "Give the distance from the lower limit to the upper, in the metric's own units."
+        )
+    return float(width)
+
+
 def by_model(values: Any, name: str) -> dict[str, Any]:
     """One entry per model, from a dict, a data frame or the values of a lone model."""
     if hasattr(values, "columns"):

@@ -10,6 +10,7 @@ import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError
+from foldwise._core.growth import SENSIBLE_GROWTH, growth_to_clear, rows_after
 from foldwise._core.inputs import check_margin
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
@@ -22,6 +23,7 @@ from foldwise._inference.subgroups import cut_by, view_within
 from foldwise._results.interval import BayesianComparison, ByLabel, Comparison, Comparisons, Verdict
 
 _MOST_IN_A_TABLE = 500
+_ROOM = 1.25  # at the 95% level, a new sample then clears the threshold 7 times in 10
 
 
 def require_direction(metric: Metric) -> bool:
@@ -65,6 +67,14 @@ def _posterior(limits: Limits, gain: float, margin: float) -> dict[str, Any]:
     }
 
 
+def _growth_needed(limits: Limits, margin: float | None) -> float | None:
+    """The sooner way to a verdict: clear of zero, or within the margin."""
+    ways = [growth_to_clear(limits, 0, _ROOM)] if limits.low <= 0 <= limits.high else []
+    if margin and abs(limits.estimate) < margin:
+        ways.append(max(growth_to_clear(limits, edge, _ROOM) or math.inf for edge in (-margin, margin)))
+    return min((growth for growth in ways if growth is not None and growth <= SENSIBLE_GROWTH), default=None)
+
+
 def comparison(
     checked: CheckedRun, a: ModelView, b: ModelView, method: str, margin: float | None, options: Mapping[str, Any]
 ) -> Comparison:
@@ -80,6 +90,9 @@ def comparison(
         "verdict": verdict_of(limits, gain, margin),
         "margin": margin,
     }
+    if shared["verdict"] == "undecided":
+        growth = _growth_needed(limits, margin)
+        shared |= {"rows_needed": rows_after(view.run, growth), "_growth": growth}
     if shared["method"] == "bayesian_t":
         return BayesianComparison(**shared, **_posterior(limits, gain, margin or 0.0))
     return Comparison(**shared)
@@ -180,9 +193,22 @@ def complete_views(checked: CheckedRun, metric: Any) -> tuple[list[ModelView], l
     return views, doubts
 
 
+def _pairs(checked: CheckedRun, views: Sequence[ModelView], baseline: str | None) -> list[tuple[ModelView, ModelView]]:
+    if baseline is not None:
+        against = checked.view(baseline, views[0].metric)
+        return [(view, against) for view in views if view.model != against.model]
+    if (count := len(views)) > _MOST_IN_A_TABLE:
+        raise FoldwiseError(
+            f"{count:,} models make {math.comb(count, 2):,} pairs; the limit is {_MOST_IN_A_TABLE} models. "
+            "Use select to find those that could be the best, or name two to compare."
+        )
+    return list(combinations(views, 2))
+
+
 def compare_all(
     run: Run,
     *,
+    baseline: str | None = None,
     metric: Any = None,
     method: str = "auto",
     level: float = 0.95,
@@ -192,12 +218,14 @@ def compare_all(
     """Every pair of models as in `compare`, with Holm's `adjusted_p_value`.
 
     Each interval and verdict is for its pair alone; judge the table as a whole by the adjusted p-values.
-    It takes up to 500 models.
+    Without a baseline it takes up to 500 models.
 
     Parameters
     ----------
     run : Run
         The evidence.
+    baseline : str, optional
+        Compare each other model with this one, as `model - baseline`. Holm's adjustment is over those pairs alone.
     metric : str or Metric, optional
         By default the run's main one.
     method : str
@@ -219,12 +247,7 @@ def compare_all(
     if len(views) < 2:
         reasons = "".join(f"{doubt.message} " for doubt in left_out[:3])
         raise FoldwiseError(f"{reasons}A comparison needs two models with every score. For one, use interval.")
-    if (count := len(views)) > _MOST_IN_A_TABLE:
-        raise FoldwiseError(
-            f"{count:,} models make {math.comb(count, 2):,} pairs; the limit is {_MOST_IN_A_TABLE} models. "
-            "Use select to find those that could be the best, or name two to compare."
-        )
-    pairs = [comparison(checked, a, b, method, margin, options) for a, b in combinations(views, 2)]
+    pairs = [comparison(checked, a, b, method, margin, options) for a, b in _pairs(checked, views, baseline)]
     adjusted = holm([pair.p_value for pair in pairs])
     return Comparisons(
         metric=pairs[0].metric,
@@ -232,5 +255,6 @@ def compare_all(
         target=pairs[0].target,
         level=checked.level,
         comparisons=tuple(replace(pair, adjusted_p_value=p) for pair, p in zip(pairs, adjusted, strict=True)),
+        baseline=None if baseline is None else pairs[0].b,
         diagnostics=distinct(left_out, *(pair.diagnostics for pair in pairs)),
     )

@@ -1,6 +1,5 @@
 """May the new model replace the old one?"""
 
-import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError
+from foldwise._core.growth import growth_to_clear, rows_after
 from foldwise._core.inputs import check_margin
 from foldwise._core.run import Run
 from foldwise._core.view import DifferenceView
@@ -17,36 +17,6 @@ from foldwise._inference.choose import undefined_folds
 from foldwise._inference.compare import comparison, require_direction
 from foldwise._inference.interval import CheckedRun
 from foldwise._results.gate import Gate, GateVerdict
-from foldwise._results.interval import Comparison
-
-_MOST_GROWTH = 1e6  # beyond this, the estimate is on the margin
-
-
-def _growth(result: Comparison, threshold: float) -> float | None:
-    """How many times the rows would shrink the interval around its estimate until it leaves `threshold`."""
-    side = "low" if result.estimate > threshold else "high"
-    reach, gap = abs(getattr(result, side) - result.estimate), abs(threshold - result.estimate)
-    if "seeds_se" in result.details:  # more rows leave the seeds' part as it is
-        by_rows = abs(result.details.get(f"rows_{side}", result.estimate) - result.estimate)
-        reach, gap = by_rows, math.sqrt(max(0, gap**2 - reach**2 + by_rows**2))
-    return (reach / gap) ** 2 if reach < gap * math.sqrt(_MOST_GROWTH) else None
-
-
-def _rows(run: Run, growth: float | None) -> int | None:
-    """Rounded up to two digits."""
-    plan, sizes = run.plan, run.plan.test_sizes
-    if run.rows is not None:
-        now = float(run.rows.count)
-    elif sizes is not None and plan.traits.partitions:
-        now = float(sizes.sum()) / plan.n_repeats
-    elif sizes is not None and plan.stated_test_fraction is not None:
-        now = float(sizes.mean()) / plan.stated_test_fraction
-    else:
-        return None
-    if growth is None:
-        return None
-    step: int = 10 ** max(0, math.floor(math.log10(now * growth)) - 1)
-    return (math.floor(now * growth / step) + 1) * step
 
 
 def _is_unchanged(view: DifferenceView) -> bool:
@@ -138,7 +108,7 @@ def _gate(run: Run, new: str, old: str, margin: float, metric: Any, method: str,
         )
         others = (doubt for doubt in doubts if doubt.code not in ("tie", "zero-variance"))
         verdict, doubts = "pass", (Diagnostic("unchanged", message), *others)
-    growth = _growth(result, -margin if higher_is_better else margin) if verdict == "undecided" else None
+    growth = growth_to_clear(result, -margin if higher_is_better else margin) if verdict == "undecided" else None
     # A pooled metric such as F1 has an interval even where one fold has no score.
     gaps = [Diagnostic("undefined-fold", reason) for part in view.parts if (reason := undefined_folds(part))]
     placeholders = [doubt for part in view.parts for doubt in doubts_about_view(part) if doubt.code == "placeholder"]
@@ -151,7 +121,7 @@ def _gate(run: Run, new: str, old: str, margin: float, metric: Any, method: str,
         level=result.level,
         method=result.method,
         target=result.target,
-        rows_needed=_rows(view.run, growth),
+        rows_needed=rows_after(view.run, growth),
         growth_needed=growth,
         comparison=result,
         diagnostics=distinct(gaps, placeholders, doubts),

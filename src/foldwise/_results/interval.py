@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from foldwise._core.errors import unknown
+from foldwise._core.growth import growth_to_width, rows_after
+from foldwise._core.inputs import check_width
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._core.types import Estimand
@@ -64,6 +66,18 @@ class IntervalEstimate(FoldwiseResult):
     _metric: Metric = hidden()
     _caveat: str = hidden()
 
+    def rows_for_width(self, width: float) -> int | None:
+        """About how many rows in all give an interval this wide, if it shrinks with the root of their number.
+
+        None if the run does not tell its rows, or if more rows alone cannot get there.
+
+        Parameters
+        ----------
+        width : float
+            From the lower limit to the upper, in the metric's own units.
+        """
+        return rows_after(self._run, growth_to_width(self, check_width(width)))
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Interval(IntervalEstimate):
@@ -96,6 +110,9 @@ class Comparison(IntervalEstimate):
         Holm's, over the pairs of `compare_all` or over subgroups; otherwise None.
     subgroups, heterogeneity_p_value
         With `by`: a `Comparison` for each label, and the test that the difference is the same in all of them.
+    rows_needed
+        When undecided, the rows in all that would probably decide it, if the difference stayed as estimated. None if
+        it is decided, if it would take over 100 times the rows, or if the run does not tell its rows.
     """
 
     a: str
@@ -107,6 +124,8 @@ class Comparison(IntervalEstimate):
     adjusted_p_value: float | None = None
     subgroups: Mapping[str, "Comparison"] = field(default_factory=dict, hash=False)
     heterogeneity_p_value: float | None = None
+    rows_needed: int | None = None
+    _growth: float | None = hidden(default=None)  # `rows_needed` as a multiple
 
     def _records(self) -> list[dict[str, Any]]:
         """With subgroups, all the rows come first, and their `subgroup` is None."""
@@ -141,6 +160,8 @@ class Comparisons(FoldwiseResult):
         One `Comparison` per pair.
     metric, method, target, level
         Those that the comparisons share.
+    baseline
+        The model that each of the others is compared with, or None if all pairs are.
     """
 
     metric: str
@@ -148,6 +169,7 @@ class Comparisons(FoldwiseResult):
     target: Estimand
     level: float
     comparisons: tuple[Comparison, ...]
+    baseline: str | None = None
 
     def __iter__(self) -> Iterator[Comparison]:
         return iter(self.comparisons)

@@ -89,16 +89,16 @@ def leading_order(pairs: Comparisons) -> list[str]:
     lead: Counter[str] = Counter()
     for pair in pairs:
         gain = pair.estimate if pair._metric.higher_is_better else -pair.estimate
-        lead.update({pair.a: gain, pair.b: -gain})
+        lead.update({pair.a: gain, pair.b: -gain if pairs.baseline is None else 0})
     return [model for model, _ in lead.most_common()]
 
 
 def all_differences(ax: Axes, pairs: Comparisons) -> None:
-    """Where pairs are too many to name, those with the leading model."""
+    """Where pairs are too many to name, those with the baseline or the leading model."""
     if len(pairs) <= MOST_NAMED:
         lines, title = _named(*pairs), "Differences, each pair on its own"
     else:
-        leader, *others = leading_order(pairs)
+        leader, *others = sorted(leading_order(pairs), key=lambda model: model != pairs.baseline)
         by_model = {pair.a: _line(pair, pair.a) for pair in pairs if pair.b == leader}
         by_model |= {pair.b: _line(pair, pair.b, -1) for pair in pairs if pair.a == leader}
         lines = [by_model[model] for model in others]

@@ -1,13 +1,11 @@
 """The printout of a gate."""
 
-import math
 from collections.abc import Iterator
 
-from foldwise._core.words import counted
 from foldwise._present.blocks import Block, Text
-from foldwise._present.numbers import number
 from foldwise._present.printouts import printout
 from foldwise._present.printouts.interval import closing_lines
+from foldwise._present.printouts.rows_needed import rows_in_words
 from foldwise._present.wording import estimate_in_words
 from foldwise._results.base import codes_of
 from foldwise._results.gate import Gate
@@ -33,9 +31,7 @@ def _outlook(gate: Gate) -> str:
         return "More rows alone would not settle it: it takes more seeds."
     if gate.growth_needed is None:
         return "No number of rows can be named that would settle it."
-    rows = f"{number(math.ceil(10 * gate.growth_needed) / 10, 2)} times as many rows"
-    if gate.rows_needed is not None:
-        rows = f"{counted(gate.rows_needed, 'row')} in all"
+    rows = rows_in_words(gate.rows_needed, gate.growth_needed)
     return f"If the difference stayed as estimated, roughly {rows} would settle it."
 
 

@@ -9,6 +9,7 @@ from foldwise._core.types import Estimand
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import p_equals, p_value
 from foldwise._present.printouts import printout
+from foldwise._present.printouts.rows_needed import ASSUMPTION, look_nested, outlook, outlook_cell
 from foldwise._present.wording import estimate_in_words, interval_name, part_noun, rounded, target_in_words
 from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Interval, IntervalEstimate
 
@@ -77,9 +78,19 @@ def difference(pair: Comparison) -> Iterator[Text]:
     """The difference, the verdict, and any probabilities."""
     yield Text(f"{estimate_in_words(pair, f'{pair.a} - {pair.b}')} ({p_equals(pair.p_value)})", "answer")
     yield Text(verdict_in_words(pair), "answer")
+    if pair.verdict == "undecided" and pair.low <= 0 <= pair.high:
+        yield Text(outlook(pair))
     if isinstance(pair, BayesianComparison):
         within = f", within the margin {pair.p_equivalent:.3f}" if pair.margin else ""
         yield Text(f"Probability that {pair.a} is worse {pair.p_worse:.3f}{within}, better {pair.p_better:.3f}.")
+
+
+def _nested_hint(*pairs: Comparison) -> Iterator[Text]:
+    if nested := next((pair for pair in pairs if pair.verdict == "undecided" and look_nested(pair)), None):
+        yield Text(
+            f"If {nested.a} and {nested.b} are one learner with and without some features, added_value (foldwise "
+            "added-value) tests whether those add anything, with far more power."
+        )
 
 
 def variation_in_words(pair: Comparison) -> str:
@@ -112,6 +123,7 @@ def subgroup_differences(pair: Comparison) -> Iterator[Block]:
 @printout.register
 def _comparison(pair: Comparison) -> Iterator[Block]:
     yield from difference(pair)
+    yield from _nested_hint(pair)
     yield from subgroup_differences(pair)
     yield from closing_lines(pair)
 
@@ -123,8 +135,14 @@ def _comparisons(pairs: Comparisons) -> Iterator[Block]:
         [pair.a, pair.b, pair.verdict, *rounded(pair), p_value(pair.p_value), p_value(pair.adjusted_p_value)]
         for pair in pairs
     ]
-    metric = pairs[0]._metric.describe()
-    yield Text(f"{metric}: {apart} of {len(pairs)} pairs differ after Holm's adjustment.", "answer")
-    yield TextTable(["a", "b", "a is", "a - b", interval_name(pairs.level), "p", "Holm p"], lines, text_columns=3)
-    yield Text("Each interval and verdict is for its pair alone. Holm p allows for looking at all pairs.", "note")
+    header, needs = ["a", "b", "a is", "a - b", interval_name(pairs.level), "p", "Holm p"], [*map(outlook_cell, pairs)]
+    if is_open := set(needs) != {"-"}:
+        header, lines = [*header, "rows needed"], [[*line, need] for line, need in zip(lines, needs, strict=True)]
+    differ = "pairs differ" if pairs.baseline is None else f"models differ from {pairs.baseline}"
+    yield Text(f"{pairs[0]._metric.describe()}: {apart} of {len(pairs)} {differ} after Holm's adjustment.", "answer")
+    yield TextTable(header, lines, text_columns=3)
+    yield Text("Each interval and verdict is for its pair alone. Holm p allows for looking at all these pairs.", "note")
+    if is_open:
+        yield Text(f"Rows needed, a heuristic: so many in all would probably decide a pair, if {ASSUMPTION}.", "note")
+    yield from _nested_hint(*pairs)
     yield from closing_lines(pairs[0])

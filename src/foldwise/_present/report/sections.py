@@ -11,6 +11,7 @@ from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import number, p_value
 from foldwise._present.plots.shown_models import best_first
 from foldwise._present.printouts import printout
+from foldwise._present.printouts.baseline import beside_doing_nothing
 from foldwise._present.printouts.interval import design_line
 from foldwise._present.printouts.selection import one_se_choices
 from foldwise._present.printouts.summary import about_intervals, descriptions, interval_table, subgroup_table
@@ -71,10 +72,12 @@ def sections(findings: Findings) -> dict[str, list[Markup]]:
     names = [metric.name for metric in summary._metrics]
     rows = sorted(summary.rows, key=lambda row: (names.index(row.metric), place.get(row.model, len(place))))
     summary = replace(summary, rows=tuple(rows))
+    baseline = list(beside_doing_nothing(findings.run, findings.metric, summary.level))
     parts = {
         how_good(len(summary)): list(_performance(summary)),
         "Which could be the best?": _candidates(selection) if selection is not None and findings.has_set else [],
         "Do the models differ?": [] if pairs is None else _differences(pairs),
+        "Better than doing nothing?": [html_of(baseline)] if baseline else [],
         "Subgroups": list(_subgroups(summary)),
         "Centre by centre": list(places.centres(findings)),
         "Discrimination": figure_of(summary, "roc"),
