@@ -8,7 +8,9 @@ from ._core.errors import FoldwiseWarning as FoldwiseWarning
 from ._core.run import Run as Run
 from ._core.schema import Schema as Schema
 from ._core.targets.censored import survival as survival
+from ._fit.added_value import added_value as added_value
 from ._fit.evaluate import evaluate as evaluate
+from ._fit.learning_curve import learning_curve as learning_curve
 from ._fit.model import Model as Model
 from ._fit.path.estimator import ElasticNetPathCV as ElasticNetPathCV
 from ._fit.path.fit import elastic_net_path as elastic_net_path
@@ -34,6 +36,8 @@ from ._present.plots.plot import plot as plot
 from ._present.report.page import report as report
 from ._present.report.paragraph import methods_paragraph as methods_paragraph
 from ._rank import rank as rank
+from ._results.added_value import AddedValue as AddedValue
+from ._results.added_value import FeatureValue as FeatureValue
 from ._results.base import FoldwiseResult as FoldwiseResult
 from ._results.decision_curve import DecisionCurve as DecisionCurve
 from ._results.gate import Gate as Gate
@@ -52,6 +56,7 @@ from ._results.lab import DependenceStudyRow as DependenceStudyRow
 from ._results.lab import SelectionStudy as SelectionStudy
 from ._results.lab import SelectionStudyRow as SelectionStudyRow
 from ._results.lab import Study as Study
+from ._results.learning_curve import LearningCurve as LearningCurve
 from ._results.path import ElasticNetPath as ElasticNetPath
 from ._results.pooled import Pooled as Pooled
 from ._results.ranking import RankedPair as RankedPair

@@ -27,6 +27,8 @@ COMMANDS = (
     "inspect",
     "summarize",
     "compare",
+    "added-value",
+    "learning-curve",
     "select",
     "rank",
     "pool",

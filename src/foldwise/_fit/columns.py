@@ -17,6 +17,17 @@ def _width(X: Any) -> int:
     return int(shape[1])
 
 
+def _labels(X: Any) -> list[Any]:
+    return list(getattr(X, "column_names", getattr(X, "columns", ())))
+
+
+def column_names(X: Any) -> list[str]:
+    """Without names, their positions."""
+    if not hasattr(X, "shape") and not (isinstance(X, list | tuple) and X):
+        raise FoldwiseError(f"X must be an array, sparse matrix, data frame or list of rows; got {type(X).__name__}.")
+    return list(map(str, _labels(X) or range(_width(X))))
+
+
 def _position(column: Any, names: list[Any], width: int) -> int:
     if names.count(column) > 1:
         raise FoldwiseError(f"X has several columns named {column!r}. Rename them, or give positions.")
@@ -33,7 +44,7 @@ def _position(column: Any, names: list[Any], width: int) -> int:
 
 def find_columns(X: Any, columns: Any) -> tuple[int, ...]:
     """The positions of names, positions, a mask or a slice."""
-    width, names = _width(X), list(getattr(X, "column_names", getattr(X, "columns", ())))
+    width, names = _width(X), _labels(X)
     if isinstance(columns, slice):
         ends = (columns.start, columns.stop)
         if any(isinstance(end, str) for end in ends):  # as in pandas, with the last name included

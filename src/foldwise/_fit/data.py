@@ -91,6 +91,15 @@ def _kind_for(y: Array, classify: bool, ranks: bool) -> type[Target]:
     return Relevance if ranks else Classes if classify else Numbers
 
 
+def count_rows(X: Any) -> int:
+    count = _length(X)
+    if not count:
+        raise FoldwiseError(
+            f"X must be an array, sparse matrix, data frame or list with at least one row; got {type(X).__name__}."
+        )
+    return count
+
+
 def check_data(
     X: Any,
     y: Any,
@@ -105,11 +114,7 @@ def check_data(
     pos_label: Any = None,
     params: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    count = _length(X)
-    if not count:
-        raise FoldwiseError(
-            f"X must be an array, sparse matrix, data frame or list with at least one row; got {type(X).__name__}."
-        )
+    count = count_rows(X)
     if not isinstance(params, Mapping | None):
         raise FoldwiseError(f"params takes a dict of arguments for fit; got {type(params).__name__}.")
     truth = outcomes(y, count)

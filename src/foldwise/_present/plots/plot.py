@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.run import Run
 from foldwise._inference.summary import summarize
+from foldwise._present.plots.added_value import feature_gains
 from foldwise._present.plots.calibration import calibration
 from foldwise._present.plots.candidates import candidates
 from foldwise._present.plots.canvas import new_axes
@@ -24,6 +25,7 @@ from foldwise._present.plots.differences import (
     subgroup_differences,
 )
 from foldwise._present.plots.intervals import one_interval, summary_intervals
+from foldwise._present.plots.learning_curve import learning_curve
 from foldwise._present.plots.lift import lift
 from foldwise._present.plots.operating import precision_recall, threshold
 from foldwise._present.plots.pooled import pooled_forest
@@ -33,11 +35,13 @@ from foldwise._present.plots.shown_models import ShownModels
 from foldwise._present.plots.stability import stability
 from foldwise._present.plots.subgroups import subgroups
 from foldwise._present.plots.tuning import path_tuning, selection_tuning
+from foldwise._results.added_value import AddedValue
 from foldwise._results.base import FoldwiseResult
 from foldwise._results.decision_curve import DecisionCurve
 from foldwise._results.gate import Gate
 from foldwise._results.interval import Comparison, Comparisons, Interval, IntervalEstimate
 from foldwise._results.lab import ConsistencyStudy, CoverageStudy, DependenceStudy, SelectionStudy
+from foldwise._results.learning_curve import LearningCurve
 from foldwise._results.path import ElasticNetPath
 from foldwise._results.pooled import Pooled
 from foldwise._results.ranking import Ranking
@@ -74,6 +78,8 @@ FIGURES: dict[type[FoldwiseResult], Figures] = {
     Comparisons: {"differences": all_differences, **_from_rows(lambda pairs: _about(pairs[0], *leading_order(pairs)))},
     Gate: {"differences": gate_difference, **_from_rows(lambda gate: _about(gate.comparison, gate.new, gate.old))},
     Selection: {"candidates": candidates, "tuning": selection_tuning, **_from_rows(ShownModels.of_selection)},
+    AddedValue: {"forest": feature_gains},
+    LearningCurve: {"learning_curve": learning_curve},
     DecisionCurve: {"decision_curve": decision_curve},
     Ranking: {"ranks": critical_difference},
     Pooled: {"forest": pooled_forest},

@@ -1,0 +1,230 @@
+"""Does a feature add anything? The fits with it, without it, and with a decoy in its place."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from foldwise._core.designs import Design
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.errors import FoldwiseError, listing
+from foldwise._core.inputs import check_level, check_seed
+from foldwise._core.run import Run
+from foldwise._core.types import Array
+from foldwise._fit import estimators
+from foldwise._fit.columns import column_names, find_columns
+from foldwise._fit.data import indexable
+from foldwise._fit.evaluate import evaluate
+from foldwise._fit.features import columns_as_numbers, with_values_of
+from foldwise._fit.model import Model
+from foldwise._fit.naming import name_models
+from foldwise._inference.compare import compare, holm
+from foldwise._inference.decoy import decoy_for
+from foldwise._inference.information import information_p_value
+from foldwise._linear.terms import standardised
+from foldwise._results.added_value import AddedValue, FeatureValue
+
+Block = tuple[int, ...]
+
+_POINT_AT_COLUMNS = ("ColumnTransformer", "FunctionTransformer")
+_SETTINGS_BY_COLUMN = ("categorical_features", "monotonic_cst", "interaction_cst")
+_OF_FITS = ("not-converged",)  # every other doubt of a further run repeats one of the first
+
+
+def _blocks(features: Any, X: Any, seen: Block) -> dict[str, Block]:
+    """Positions in X, by name."""
+    names = column_names(X)
+    if isinstance(features, Mapping):
+        listed = [(str(name), _find(X, columns)) for name, columns in features.items()]
+    else:
+        listed = [(names[column], (column,)) for column in (seen if features is None else _find(X, features))]
+    blocks = dict(listed)
+    if not blocks or len(blocks) < len(listed):
+        raise FoldwiseError("features needs one feature or more, each under a name of its own. Rename or list them.")
+    if unseen := sorted({column for block in blocks.values() for column in block} - set(seen)):
+        raise FoldwiseError(
+            f"The model does not see {listing(repr(names[column]) for column in unseen)}. Give the model with every "
+            "feature among its columns: added_value takes each away in turn."
+        )
+    return blocks
+
+
+def _find(X: Any, columns: Any) -> Block:
+    try:
+        return find_columns(X, columns)
+    except FoldwiseError as error:
+        raise FoldwiseError(str(error).replace("columns must", "features must")) from error
+
+
+def _ignores_positions(model: Model) -> bool:
+    """Whether it is known to treat all columns alike, so that dropping one cannot shift another into its role."""
+    parts = [part for part in estimators.parts(model.estimator) if hasattr(part, "fit")]
+    return bool(parts) and not model.params and all(map(_is_plain, parts))
+
+
+def _is_plain(part: Any) -> bool:
+    if not type(part).__module__.startswith(("sklearn.", "sksurv.")) or type(part).__name__ in _POINT_AT_COLUMNS:
+        return False
+    return all(isinstance(getattr(part, setting, None), str | None) for setting in _SETTINGS_BY_COLUMN)
+
+
+def _typical_row(feature: Array) -> int:
+    return int((standardised(feature) ** 2).sum(axis=1).argmin())
+
+
+class _Trials:
+    """One model's fits to changed copies of X, on the folds of its fit to X itself."""
+
+    def __init__(self, model: Model, X: Any, seen: Block, whole: Run, fit: Callable[..., Run]) -> None:
+        self.model, self.X, self.seen, self.whole = model, X, seen, whole
+        self.numbers = columns_as_numbers(X, seen)
+        self._fit = partial(fit, cv=Design("the same folds", lambda dealer: whole.plan))
+
+    def as_numbers(self, columns: Block) -> Array:
+        return np.hstack([self.numbers[self.seen[0]][:, :0], *(self.numbers[column] for column in columns)])
+
+    def rest(self, block: Block) -> Block:
+        return tuple(column for column in self.seen if column not in block)
+
+    def swapped(self, name: str, block: Block, donors: Array) -> Run:
+        return self._fit({name: self.model}, with_values_of(self.X, block, donors))
+
+    def _dropped(self, name: str, block: Block) -> Run:
+        mask = np.isin(np.arange(len(column_names(self.X))), rest := self.rest(block))
+        labels = getattr(self.X, "columns", None) if hasattr(self.X, "iloc") else None
+        # pandas may label its columns with numbers, which are then no positions.
+        columns = mask if list(rest) == sorted(rest) else list(rest if labels is None else labels[list(rest)])
+        return self._fit({name: Model(**self.model.get_params(deep=False) | {"columns": columns})}, self.X)
+
+    def _held(self, name: str, block: Block) -> Run:
+        feature = self.as_numbers(block)
+        return self.swapped(name, block, np.full(len(feature), _typical_row(feature)))
+
+    def _doing_nothing(self, name: str, block: Block) -> Run:
+        dummy = DummyClassifier() if self.whole.target.classes else DummyRegressor()
+        return self._fit({name: dummy}, self.X)
+
+    def without(self, name: str, block: Block) -> tuple[Run, str]:
+        """And how the block was taken away. Some models cannot lose a column, and others fail on a constant one."""
+        ways = [(self._dropped, "dropped"), (self._held, "constant")][:: 1 if _ignores_positions(self.model) else -1]
+        if not self.rest(block):
+            has_mean = bool(self.whole.target.classes) or "value" in self.whole.target.responses
+            ways = [(self._doing_nothing, "baseline") if has_mean else (self._held, "constant")]
+        for way, how in ways[:-1]:
+            with suppress(FoldwiseError):
+                return way(name, block), how
+        way, how = ways[-1]
+        return way(name, block), how
+
+
+def _value_of(name: str, block: Block, trials: _Trials, level: float, seed: int) -> FeatureValue:
+    whole, feature, names = trials.whole, trials.as_numbers(block), column_names(trials.X)
+    assert whole.rows is not None
+    is_constant, (real,) = not np.ptp(feature, axis=0).any(), whole.evidence.values()
+    reduced, removal = (whole, "constant") if is_constant else trials.without(f"without {name}", block)
+    (without,), doubts = reduced.evidence.values(), [each for each in reduced.diagnostics if each.code in _OF_FITS]
+    pair = replace(whole, evidence={f"with {name}": real, f"without {name}": without})
+    gain = compare(pair, *pair.models, level=level)
+    # Its remedy is this very test.
+    gain = replace(gain, diagnostics=distinct((each for each in gain.diagnostics if each.code != "low-power"), doubts))
+    rng = np.random.default_rng([seed, 2, *sorted(block)])  # so that asking about other features changes nothing
+    if decoy := decoy_for(feature, trials.as_numbers(trials.rest(block)), whole.rows.groups, rng):
+        (swapped,) = trials.swapped(f"with a decoy for {name}", block, decoy.donors).evidence.values()
+        p_value, own = information_p_value(whole, real, swapped, without, decoy), ()
+    else:
+        cause = "is constant" if is_constant else "follows from the other features"
+        remedy = "Leave it out." if is_constant else "To test them together, make them one block."
+        p_value, own = 1.0, (Diagnostic("redundant-feature", f"{name} {cause}, so it tells nothing new. {remedy}"),)
+    return FeatureValue(
+        feature=name,
+        columns=tuple(names[column] for column in block),
+        gain=gain,
+        p_value=p_value,
+        adjusted_p_value=p_value,
+        removal=removal,
+        diagnostics=distinct(own, () if is_constant else gain.diagnostics),
+    )
+
+
+def added_value(
+    model: Any,
+    X: Any,
+    y: Any,
+    features: Any = None,
+    *,
+    metric: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    level: float = 0.95,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+) -> AddedValue:
+    """Does each feature add anything to the others, and what does the model gain from it?
+
+    These are two questions. The test asks whether the feature tells something about y that the others do not. The
+    gain is the change in the metric at this number of rows, where fitting a weak feature can cost more than it earns.
+
+    Parameters
+    ----------
+    model : estimator, Model or function
+        With all the features. It is cross-validated once, and then twice more for each feature.
+    X, y
+        As in `evaluate`.
+    features : list or dict, optional
+        Columns by name or position, or `{name: columns}` for blocks that are tested as one. By default each column.
+    metric : str, Metric or callable, optional
+        That of the gain. The test works on the predictions, whatever the metric.
+    cv, groups, sample_weight, n_jobs
+        As in `evaluate`.
+    level : float
+        The confidence level. A feature is found where `adjusted_p_value` is under 1 - `level`.
+    random_state : int or None
+        Seeds the folds, the model and the decoys.
+
+    Returns
+    -------
+    AddedValue
+
+    Examples
+    --------
+    >>> import foldwise as fw
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> result = fw.added_value(LinearRegression(), *load_diabetes(return_X_y=True), {"age": [0], "bmi": [2]})
+    >>> [value.feature for value in result if value.adjusted_p_value < 0.05]
+    ['bmi']
+    """
+    named, level, seed, X = name_models(model), check_level(level), check_seed(random_state), indexable(X)
+    if len(named) > 1:
+        raise FoldwiseError("added_value takes one model at a time. Call it once for each.")
+    ((name, model),) = named.items()
+    model = model if isinstance(model, Model) else Model(model)
+    if estimators.is_pairwise(model.estimator):
+        raise FoldwiseError("X is a precomputed kernel, whose columns are no features. Give the features themselves.")
+    if isinstance(metric, list | tuple | Mapping) and len(metric) > 1:
+        raise FoldwiseError("added_value takes one metric. Call it once for each.")
+    seen = tuple(range(len(column_names(X)))) if model.columns is None else find_columns(X, model.columns)
+    blocks = _blocks(features, X, seen)
+    shared = {"metric": metric, "groups": groups, "sample_weight": sample_weight, "n_jobs": n_jobs}
+    fit = partial(evaluate, y=y, random_state=seed, **shared)
+    whole = fit({name: model}, X, cv=cv)
+    if whole.plan.traits.bootstrap or whole.plan.traits.no_interval:
+        raise FoldwiseError("The test needs cross-validation, not resamples. Leave cv out, or give folds.")
+    trials = _Trials(model, X, seen, whole, fit)
+    values = [_value_of(feature, block, trials, level, seed) for feature, block in blocks.items()]
+    adjusted, first = holm([value.p_value for value in values]), values[0].gain
+    return AddedValue(
+        model=name,
+        metric=first.metric,
+        method=first.method,
+        target=first.target,
+        level=level,
+        features=tuple(replace(value, adjusted_p_value=p) for value, p in zip(values, adjusted, strict=True)),
+        diagnostics=distinct(whole.diagnostics, *(value.diagnostics for value in values)),
+        _run=whole,
+    )

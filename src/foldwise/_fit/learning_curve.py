@@ -1,0 +1,124 @@
+"""Would more rows help? The usual folds, with fewer and fewer rows in each training set."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foldwise._core.designs import Dealer, Design, kfold
+from foldwise._core.diagnostics import Diagnostic, distinct
+from foldwise._core.errors import FoldwiseError
+from foldwise._core.inputs import check_count, check_level, check_seed
+from foldwise._core.plan import Plan
+from foldwise._core.rows import Rows, check_rows
+from foldwise._fit.data import count_rows
+from foldwise._fit.evaluate import evaluate
+from foldwise._fit.naming import name_models
+from foldwise._inference.learning_curve import curve_of
+from foldwise._results.learning_curve import LearningCurve
+
+_FOLDS, _REPEATS = 5, 10
+_USUAL_SHARES = (0.1, 0.2, 0.4, 0.6, 1.0)
+_FEWEST, _USUAL_FEWEST = 2, 20  # rows
+
+
+def thinned_folds(share: float) -> Design:
+    """The folds of the default design, whose fits get this share of all the units, evenly within each class."""
+
+    def recipe(dealer: Dealer) -> Plan:
+        plan, groups = kfold(_FOLDS, _REPEATS)._recipe(dealer), dealer.rows.groups
+        count, orders = max(1, round(share * dealer.count)), {}
+        for split in range(plan.n_splits):
+            train = plan.train_rows(split)
+            units = train if groups is None else np.unique(groups[train])
+            if count < len(units):
+                kept = dealer.pick(units, count)
+                orders[split] = np.sort(kept) if groups is None else train[np.isin(groups[train], kept)]
+        return replace(plan, train_orders=orders)
+
+    return Design(f"thinned_folds({share:.3g})", recipe)
+
+
+def _check_sizes(sizes: Any, rows: Rows) -> list[int]:
+    if sizes is None:
+        usual = sorted({round(share * rows.count) for share in _USUAL_SHARES})
+        return [size for size in usual if size >= max(_FEWEST, min(_USUAL_FEWEST, round(0.2 * rows.count)))]
+    listed = sizes if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
+    chosen = sorted({check_count(size, "Each of sizes, a number of rows,", _FEWEST) for size in listed})
+    if not chosen:
+        raise FoldwiseError("sizes is empty. Give numbers of rows, or leave it out.")
+    if chosen[-1] > rows.count:
+        raise FoldwiseError(
+            f"sizes holds {chosen[-1]:,}, but there are only {rows.count:,} rows. Give smaller sizes, and for more "
+            "rows use project (on the command line, --project)."
+        )
+    if chosen[0] * rows.n_units < rows.count:
+        raise FoldwiseError(f"A size of {chosen[0]} is less than one group. Give larger sizes.")
+    return chosen
+
+
+def learning_curve(
+    models: Any,
+    X: Any,
+    y: Any,
+    *,
+    sizes: Sequence[int] | None = None,
+    metric: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    level: float = 0.95,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+) -> LearningCurve:
+    """Would more rows help? Each model's metric by the number of training rows, and a projection to more.
+
+    Every size is tested on all the rows, in the folds that `evaluate` draws. Only the training sets are thinned.
+
+    Parameters
+    ----------
+    models, X, y
+        As in `evaluate`.
+    sizes : list of int, optional
+        Numbers of training rows; each costs 50 fits. By default up to five, from a tenth of the rows to all. With
+        groups, whole groups are taken, so a size holds on average.
+    metric : str, Metric or callable, optional
+        By default that of `evaluate`.
+    groups, sample_weight, random_state, n_jobs
+        As in `evaluate`.
+    level : float
+        The confidence level.
+
+    Returns
+    -------
+    LearningCurve
+
+    Examples
+    --------
+    >>> import foldwise as fw
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> curve = fw.learning_curve(LinearRegression(), *load_diabetes(return_X_y=True))
+    >>> curve.sizes, curve.project(1000).method
+    ((44, 88, 177, 265, 442), 'extrapolation')
+    """
+    named, level, seed = name_models(models), check_level(level), check_seed(random_state)
+    if isinstance(metric, list | tuple | Mapping) and len(metric) > 1:
+        raise FoldwiseError("learning_curve takes one metric. Call it once for each.")
+    rows = check_rows(count_rows(X), groups=groups)
+    options = {"metric": metric, "groups": groups, "sample_weight": sample_weight, "n_jobs": n_jobs}
+    fit = partial(evaluate, named, X, y, random_state=seed, **options)
+    *smaller, largest = _check_sizes(sizes, rows)
+    runs = {largest: fit(cv=thinned_folds(largest / rows.count))} if largest == rows.count else {}
+    left_out: list[Diagnostic] = []
+    for size in [largest, *reversed(smaller)][len(runs) :]:
+        try:
+            runs[size] = fit(cv=thinned_folds(size / rows.count))
+        except FoldwiseError as error:
+            if sizes is not None:
+                raise FoldwiseError(f"With {size:,} training rows: {error} Larger sizes may help.") from error
+            left_out.append(Diagnostic("size-left-out", f"Sizes up to {size:,} rows are left out. {error}"))
+            break
+    curve = curve_of(dict(reversed(runs.items())), level)
+    return replace(curve, diagnostics=distinct(left_out, curve.diagnostics))

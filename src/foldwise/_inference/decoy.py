@@ -1,0 +1,67 @@
+"""A decoy for a feature: its own values, swapped between rows for which the other features predict the same.
+
+So it keeps the feature's type, its distribution and its relation to the others, and loses whatever else it knew.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise._core.types import Array
+from foldwise._linear.terms import standardised, unexplained_by
+
+_MOST_DIRECTIONS = 12  # of a wide block, or of a feature with many categories
+_DETERMINED = 1e-8  # a residual variance, as a share of the feature's
+
+
+@dataclass(frozen=True)
+class Decoy:
+    donors: Array  # for each row, the row whose value it gets
+    others: Array  # the other features, as numbers
+    expected: Array  # what they predict for the feature
+
+
+def _main_directions(feature: Array) -> Array:
+    if feature.shape[1] <= _MOST_DIRECTIONS:
+        return feature
+    directions, lengths, _ = np.linalg.svd(feature, full_matrices=False)
+    return (directions * lengths)[:, :_MOST_DIRECTIONS]
+
+
+def _partners(points: Array, rng: np.random.Generator) -> Array:
+    """Pairs near points, by halving them again and again along their widest side. Ties fall at random."""
+    partners, waiting = np.arange(len(points)), [rng.permutation(len(points))]
+    while waiting:
+        part = waiting.pop()
+        if len(part) > 3:
+            own = points[part]
+            side = own.var(axis=0).argmax() if own.shape[1] > 1 else 0
+            part, half = part[np.argsort(own[:, side], kind="stable")], len(part) // 4 * 2
+            waiting += [part[:half], part[half:]]
+        else:
+            partners[part] = part[np.arange(len(part)) - 1]
+    return partners
+
+
+def _expected(values: Array, others: Array) -> Array:
+    """Rounded, since the rounding error of this difference would sort tied rows by their own values."""
+    expected: Array = (values - unexplained_by(others, values)).round(9)
+    return expected
+
+
+def decoy_for(feature: Array, others: Array, groups: Array | None, rng: np.random.Generator) -> Decoy | None:
+    """Both are given as numbers. None if the feature is constant, or follows from the others."""
+    if not (feature := standardised(feature)).shape[1]:
+        return None
+    directions = _main_directions(feature)
+    expected = _expected(directions, others)
+    if directions is feature and (feature - expected).var(axis=0).max() < _DETERMINED:
+        return None
+    if groups is not None:
+        first = np.unique(groups, return_index=True)[1]
+        if (feature == feature[first][groups]).all():  # a fact about groups is swapped between groups
+            means = np.zeros((len(first), others.shape[1]))
+            np.add.at(means, groups, others / np.bincount(groups)[groups, None])
+            expected = _expected(directions[first], means)
+            return Decoy(first[_partners(expected, rng)][groups], others, expected[groups])
+    return Decoy(_partners(expected, rng), others, expected)
