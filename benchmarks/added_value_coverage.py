@@ -2,7 +2,7 @@
 
 It gives the test the predictions of quick learners, as the public call would take hours.
 
-Usage: python benchmarks/added_value_coverage.py [REPLICATES] [design | confirmation]
+Usage: python benchmarks/added_value_coverage.py [REPLICATES] [target | design | confirmation]
 """
 
 import sys
@@ -67,16 +67,16 @@ class Scenario:
 
 
 SCENARIOS = {
-    "design": {
+    "target": {
+        "power": Scenario(matters=True),
         "independent": Scenario(),
         "correlated at 0.7": Scenario(lambda Z, e: 0.7 * Z[:, 0] + 0.71 * e),
         "a square, which y follows": Scenario(
             lambda Z, e: Z[:, 0] ** 2 + 0.5 * e, lambda Z: straight(Z) + 0.5 * (Z[:, 0] ** 2 - 1)
         ),
         "a sine": Scenario(lambda Z, e: np.sin(2 * Z[:, 0]) + 0.3 * e),
-        "power": Scenario(matters=True),
     },
-    "confirmation": {
+    "design": {
         "correlated at 0.95 with the signal": Scenario(lambda Z, e: 1.04 * straight(Z) + 0.31 * e),
         "a product, which y follows": Scenario(
             lambda Z, e: Z[:, 0] * Z[:, 1] + 0.3 * e, lambda Z: straight(Z) + 0.7 * Z[:, 0] * Z[:, 1]
@@ -88,6 +88,22 @@ SCENARIOS = {
         "a wave in two features, which y follows": Scenario(
             lambda Z, e: np.sin(2 * (Z[:, 0] + Z[:, 1])) + 0.3 * e,
             lambda Z: straight(Z) + 0.7 * np.sin(2 * (Z[:, 0] + Z[:, 1])),
+        ),
+    },
+    "confirmation": {
+        "a ratio, which y follows": Scenario(
+            lambda Z, e: (4 + Z[:, 0]) / (1 + np.exp(Z[:, 1])) + 0.2 * e,
+            lambda Z: straight(Z) + 0.5 * (4 + Z[:, 0]) / (1 + np.exp(Z[:, 1])) - 1,
+        ),
+        "a flag for a threshold, which y follows": Scenario(
+            lambda Z, e: Z[:, 0] > 0.4, lambda Z: straight(Z) + (Z[:, 0] > 0.4)
+        ),
+        "a block of three among 12 others": Scenario(
+            lambda Z, e: 0.7 * Z[:, :3] + 0.71 * np.column_stack([np.roll(e, by) for by in range(3)]), others=12
+        ),
+        "a distance, plus noise": Scenario(lambda Z, e: np.linalg.norm(Z, axis=1) + 0.3 * e),
+        "a product of three, which y follows": Scenario(
+            lambda Z, e: Z[:, :3].prod(axis=1) + 0.3 * e, lambda Z: straight(Z) + 0.7 * Z[:, :3].prod(axis=1)
         ),
     },
 }
@@ -104,15 +120,20 @@ def out_of_fold(learner, X, rows, plan):
 def p_value(scenario, learner, rng):
     Z, x, rows = scenario.sample(learner, rng)
     if (decoy := decoy_for(x, Z, rows.groups, rng)) is None:
-        return 1.0
+        return 1.0, False
     plan = draw(fw.designs.kfold(5, repeats=10), rows, int(rng.integers(2**31)))
     fits = map(partial(out_of_fold, learner, rows=rows, plan=plan), (np.c_[Z, x], np.c_[Z, x[decoy.donors]], Z))
-    return information_p_value(Run(plan=plan, rows=rows, metrics=(), evidence={}), *fits, decoy)
+    return information_p_value(Run(plan=plan, rows=rows, metrics=(), evidence={}), *fits, decoy), decoy.is_poor
 
 
 def p_values(scenario, learner, replicates, seed):
     rng = np.random.default_rng(seed)
-    return np.array([p_value(scenario, learner, rng) for _ in range(replicates)])
+    return np.array([p_value(scenario, learner, rng) for _ in range(replicates)]).T
+
+
+def cell(p, is_poor):
+    flagged = np.mean(is_poor[p < 0.05]) if (p < 0.05).any() else 0
+    return f"{100 * np.mean(p < 0.05):.1f} ({100 * np.mean(p < 0.01):.1f})" + f", {flagged:.0%} flagged" * bool(flagged)
 
 
 def main(replicates=1000, *sets):
@@ -121,7 +142,7 @@ def main(replicates=1000, *sets):
         for place, (title, scenario) in enumerate(SCENARIOS[name].items()):
             seeds = ([2026, len(name), place, column] for column in range(len(LEARNERS)))
             found = (p_values(scenario, each, int(replicates), seed) for each, seed in zip(LEARNERS, seeds, strict=True))
-            cells = (f"{100 * np.mean(p < 0.05):.1f} ({100 * np.mean(p < 0.01):.1f})" for p in found)
+            cells = (cell(*each) for each in found)
             print(f"| {name}: {title} | {' | '.join(cells)} |", flush=True)
 
 

@@ -134,7 +134,12 @@ def _value_of(name: str, block: Block, trials: _Trials, level: float, seed: int)
     rng = np.random.default_rng([seed, 2, *sorted(block)])  # so that asking about other features changes nothing
     if decoy := decoy_for(feature, trials.as_numbers(trials.rest(block)), whole.rows.groups, rng):
         (swapped,) = trials.swapped(f"with a decoy for {name}", block, decoy.donors).evidence.values()
-        p_value, own = information_p_value(whole, real, swapped, without, decoy), ()
+        p_value = information_p_value(whole, real, swapped, without, decoy)
+        message = (
+            f"{name} depends on the other features in a way that its decoy does not follow, so it may only restate "
+            "them. Do not trust its p-value; its gain stands."
+        )
+        own = (Diagnostic("poor-decoy", message),) if decoy.is_poor and p_value < 1 - level else ()
     else:
         cause = "is constant" if is_constant else "follows from the other features"
         remedy = "Leave it out." if is_constant else "To test them together, make them one block."

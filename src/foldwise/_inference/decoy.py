@@ -12,6 +12,7 @@ from foldwise._linear.terms import standardised, unexplained_by
 
 _MOST_DIRECTIONS = 12  # of a wide block, or of a feature with many categories
 _DETERMINED = 1e-8  # a residual variance, as a share of the feature's
+_MOST_SEARCHED, _NEIGHBOURS, _PATTERN = 2000, 3, 2.5  # the last is in standard errors
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Decoy:
     donors: Array  # for each row, the row whose value it gets
     others: Array  # the other features, as numbers
     expected: Array  # what they predict for the feature
+    is_poor: bool = False  # whether they plainly predict more than that
 
 
 def _main_directions(feature: Array) -> Array:
@@ -49,6 +51,19 @@ def _expected(values: Array, others: Array) -> Array:
     return expected
 
 
+def _leaves_a_pattern(residuals: Array, others: Array, groups: Array | None, rng: np.random.Generator) -> bool:
+    """Whether rows that are near in the other features have like residuals. Rows of one group do not count."""
+    rows = rng.permutation(len(others))[:_MOST_SEARCHED]
+    points, left = standardised(others[rows]), standardised(residuals[rows])
+    if not (points.size and left.size) or len(rows) <= 4 * _NEIGHBOURS:
+        return False
+    units = rows if groups is None else groups[rows]
+    distances = np.where(units[:, None] == units, np.inf, (points**2).sum(axis=1) - 2 * points @ points.T)
+    nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+    by_unit = np.bincount(units, (left * left[nearest].mean(axis=1)).sum(axis=1))
+    return bool(by_unit.sum() > _PATTERN * np.sqrt(2 * by_unit @ by_unit))  # twice, as neighbours are often mutual
+
+
 def decoy_for(feature: Array, others: Array, groups: Array | None, rng: np.random.Generator) -> Decoy | None:
     """Both are given as numbers. None if the feature is constant, or follows from the others."""
     if not (feature := standardised(feature)).shape[1]:
@@ -64,4 +79,4 @@ def decoy_for(feature: Array, others: Array, groups: Array | None, rng: np.rando
             np.add.at(means, groups, others / np.bincount(groups)[groups, None])
             expected = _expected(directions[first], means)
             return Decoy(first[_partners(expected, rng)][groups], others, expected[groups])
-    return Decoy(_partners(expected, rng), others, expected)
+    return Decoy(_partners(expected, rng), others, expected, _leaves_a_pattern(directions - expected, others, groups, rng))

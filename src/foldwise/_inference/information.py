@@ -30,6 +30,7 @@ from foldwise._linear.terms import unexplained_by
 _AGREEMENT = Metric(name="agreement", higher_is_better=True)
 _FINEST_FIRST = ("value", "probability", "score", "rank", "label")
 _ROUNDING = 1e-9
+_LEAST_SHARED = 0.15  # repeats show no covariance between stable fits, though the residuals come from one fit
 
 
 def _by_class(labels: Array, rows: Rows) -> Array:
@@ -75,8 +76,11 @@ def _residuals(run: Run, without: Evidence, decoy: Decoy) -> Array:
         outcomes = _surprises(rows, predicted)
     else:
         outcomes = _by_class(rows.y, rows) if rows.target.classes else rows.y.reshape(rows.count, -1).astype(float)
-    others = np.column_stack([predicted, decoy.others[tested]])
-    residuals = unexplained_by(others, outcomes, rows.weights, kept=decoy.expected[tested])
+    both = unexplained_by(decoy.others[tested], np.hstack([outcomes, predicted]), rows.weights, decoy.expected[tested])
+    residuals, own = np.hsplit(both, 2)  # `own` is what the model found and the flexible fit did not
+    # An out-of-fold prediction leans away from its own row's y. A negative slope would take that for knowledge.
+    products, squares = (np.average(own * each, axis=0, weights=rows.weights) for each in (residuals, own))
+    residuals = residuals - own * np.divide(products, squares, out=np.zeros(len(squares)), where=products > 0)
     cells: Array = residuals[(np.cumsum(tested) - 1)[row]] * (residuals.std(axis=0) > _ROUNDING * outcomes.std(axis=0))
     return cells
 
@@ -84,7 +88,7 @@ def _residuals(run: Run, without: Evidence, decoy: Decoy) -> Array:
 def _one_sided(view: View, run: Run) -> float:
     """The default's variance allows for the noise of a single refit. This test is of the mean over all the fits.
 
-    So it takes the variance of the rows' means over the repeats, and their covariance, which cannot exceed that.
+    So it takes the variance of the rows' means over the repeats, and the default's covariance between rows.
     """
     method = choose(view, "auto", {})
     if method.id != "covariance" or not view.units.averaged.any():
@@ -93,7 +97,7 @@ def _one_sided(view: View, run: Run) -> float:
         return limits.test[1] / 2 if limits.estimate > 0 else 1 - limits.test[1] / 2
     units = view.units
     own, shared = float(units.averaged.var(ddof=1)) / units.count, covariance_variance(view) - units.spread / units.count
-    return below(-view.mean / math.sqrt(own + min(own, shared)), min(units.df, tail_df(units.averaged)))
+    return below(-view.mean / math.sqrt(own + max(shared, _LEAST_SHARED * own)), min(units.df, tail_df(units.averaged)))
 
 
 def information_p_value(run: Run, real: Evidence, swapped: Evidence, without: Evidence, decoy: Decoy) -> float:
