@@ -141,7 +141,9 @@ def main(replicates=1000, *sets):
     for name in sets or SCENARIOS:
         for place, (title, scenario) in enumerate(SCENARIOS[name].items()):
             seeds = ([2026, len(name), place, column] for column in range(len(LEARNERS)))
-            found = (p_values(scenario, each, int(replicates), seed) for each, seed in zip(LEARNERS, seeds, strict=True))
+            found = (
+                p_values(scenario, each, int(replicates), seed) for each, seed in zip(LEARNERS, seeds, strict=True)
+            )
             cells = (cell(*each) for each in found)
             print(f"| {name}: {title} | {' | '.join(cells)} |", flush=True)
 

@@ -154,7 +154,7 @@ def curve_cells(scenario, replicates, rng):
     truths = np.array([scenario.truth(size, rng)[0] for size in sizes])
     found = ([curve.project(size) for size in sizes] for curve in curves(scenario, replicates, rng))
     low, high = np.array([[(each.low, each.high) for each in line] for line in found]).T
-    covered = 100 * ((low.T <= truths) & (truths <= high.T)).mean(axis=0)
+    covered = 100 * ((truths >= low.T) & (truths <= high.T)).mean(axis=0)
     widths = np.median((high - low) / (high - low)[len(SHARES) - 1], axis=1)
     beyond = zip(covered[len(SHARES) :], widths[len(SHARES) :], strict=True)
     return [*(f"{share:.0f}" for share in covered[: len(SHARES)]), *(f"{c:.0f} ({width:.1f})" for c, width in beyond)]

@@ -19,8 +19,8 @@ def _fall(rows: float, power: float) -> float:
 def flattening(sizes: tuple[float, float, float], earlier: float, later: float) -> float:
     """The power at which the two steps between three sizes have this ratio."""
     least, most = _FLATTENING
-    if earlier * later <= 0:
-        return (least + most) / 2
+    if earlier <= 0 or later <= 0:  # a curve that has only begun to fall may go on for long
+        return least if later > 0 else (least + most) / 2
 
     def misfit(power: float) -> float:
         first, second, third = (_fall(size, power) for size in sizes)

@@ -216,7 +216,8 @@ def added_value(
     seen = tuple(range(len(column_names(X)))) if model.columns is None else find_columns(X, model.columns)
     blocks = _blocks(features, X, seen)
     shared = {"metric": metric, "groups": groups, "sample_weight": sample_weight, "n_jobs": n_jobs}
-    fit = partial(evaluate, y=y, random_state=seed, **shared)
+    # A lone model's failure is an error either way, and this one offers no option that is not here.
+    fit = partial(evaluate, y=y, random_state=seed, on_failure="drop", **shared)
     whole = fit({name: model}, X, cv=cv)
     if whole.plan.traits.bootstrap or whole.plan.traits.no_interval:
         raise FoldwiseError("The test needs cross-validation, not resamples. Leave cv out, or give folds.")

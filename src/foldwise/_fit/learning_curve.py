@@ -13,6 +13,7 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_count, check_level, check_seed
 from foldwise._core.plan import Plan
 from foldwise._core.rows import Rows, check_rows
+from foldwise._core.run import Run
 from foldwise._fit.data import count_rows
 from foldwise._fit.evaluate import evaluate
 from foldwise._fit.naming import name_models
@@ -109,16 +110,18 @@ def learning_curve(
     rows = check_rows(count_rows(X), groups=groups)
     options = {"metric": metric, "groups": groups, "sample_weight": sample_weight, "n_jobs": n_jobs}
     fit = partial(evaluate, named, X, y, random_state=seed, **options)
-    *smaller, largest = _check_sizes(sizes, rows)
-    runs = {largest: fit(cv=thinned_folds(largest / rows.count))} if largest == rows.count else {}
-    left_out: list[Diagnostic] = []
-    for size in [largest, *reversed(smaller)][len(runs) :]:
+    runs: dict[int, Run] = {}
+    left_out = []
+    for size in reversed(_check_sizes(sizes, rows)):
         try:
             runs[size] = fit(cv=thinned_folds(size / rows.count))
         except FoldwiseError as error:
+            cause = str(error).replace(", or use on_failure='drop'", "")  # there is no such option here
+            if size == rows.count or error.__cause__ is None:  # no fit failed for want of rows
+                raise FoldwiseError(cause) from error
             if sizes is not None:
-                raise FoldwiseError(f"With {size:,} training rows: {error} Larger sizes may help.") from error
-            left_out.append(Diagnostic("size-left-out", f"Sizes up to {size:,} rows are left out. {error}"))
+                raise FoldwiseError(f"With {size:,} training rows: {cause} Larger sizes may help.") from error
+            left_out.append(Diagnostic("size-left-out", f"Sizes up to {size:,} rows are left out. {cause}"))
             break
     curve = curve_of(dict(reversed(runs.items())), level)
     return replace(curve, diagnostics=distinct(left_out, curve.diagnostics))

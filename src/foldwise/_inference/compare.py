@@ -23,7 +23,7 @@ from foldwise._inference.subgroups import cut_by, view_within
 from foldwise._results.interval import BayesianComparison, ByLabel, Comparison, Comparisons, Verdict
 
 _MOST_IN_A_TABLE = 500
-_ROOM = 1.25  # at the 95% level, a new sample then clears the threshold 7 times in 10
+_ROOM = 1.2  # at the 95% level, two new samples in three then clear the threshold
 
 
 def require_direction(metric: Metric) -> bool:

@@ -79,4 +79,6 @@ def decoy_for(feature: Array, others: Array, groups: Array | None, rng: np.rando
             np.add.at(means, groups, others / np.bincount(groups)[groups, None])
             expected = _expected(directions[first], means)
             return Decoy(first[_partners(expected, rng)][groups], others, expected[groups])
-    return Decoy(_partners(expected, rng), others, expected, _leaves_a_pattern(directions - expected, others, groups, rng))
+    return Decoy(
+        _partners(expected, rng), others, expected, _leaves_a_pattern(directions - expected, others, groups, rng)
+    )

@@ -96,7 +96,10 @@ def _one_sided(view: View, run: Run) -> float:
         assert limits.test is not None
         return limits.test[1] / 2 if limits.estimate > 0 else 1 - limits.test[1] / 2
     units = view.units
-    own, shared = float(units.averaged.var(ddof=1)) / units.count, covariance_variance(view) - units.spread / units.count
+    own, shared = (
+        float(units.averaged.var(ddof=1)) / units.count,
+        covariance_variance(view) - units.spread / units.count,
+    )
     return below(-view.mean / math.sqrt(own + max(shared, _LEAST_SHARED * own)), min(units.df, tail_df(units.averaged)))
 
 

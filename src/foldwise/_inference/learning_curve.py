@@ -37,7 +37,7 @@ def _before(run: Run, runs: Sequence[Run]) -> Run | None:
 def _trend(runs: Sequence[Run], model: str, level: float) -> tuple[Trend, ErrorScale] | None:
     """`runs` share their folds, and grow. None without three sizes, or a direction in which to improve."""
     last, metric = runs[-1], runs[-1].metrics[0]
-    middle = _before(last, runs)
+    middle = _before(last, [run for run in runs if _before(run, runs)])
     first = middle and _before(middle, runs)
     if middle is None or first is None or metric.higher_is_better is None or metric.ideal is not None:
         return None
@@ -106,5 +106,3 @@ def curve_of(runs: Mapping[int, Run], level: float) -> LearningCurve:
         _run=last,
     )
     return curve._projected_to(2 * sizes[-1], 4 * sizes[-1]) if trends else curve
-
-

@@ -13,8 +13,8 @@ def feature_gains(ax: Axes, result: AddedValue) -> None:
     metric = result.features[0].gain._metric
     values = sorted(result, key=lambda value: value.gain.estimate, reverse=bool(metric.higher_is_better))
     lines = [
-        Line(each.feature, each.gain.estimate, (each.gain.low, each.gain.high), look="marked" if is_found(each) else "plain")
-        for each in values
+        Line(value.feature, gain.estimate, (gain.low, gain.high), look="marked" if is_found(value) else "plain")
+        for value, gain in ((value, value.gain) for value in values)
     ]
     bars = interval_in_words([value.gain for value in result])
     meanings = {"marked": f"adds information, by Holm p; {bars}", "plain": f"not shown to add any; {bars}"}

@@ -36,7 +36,7 @@ def _learning_curve(curve: LearningCurve) -> Iterator[Block]:
         )
     yield Text("All sizes are tested on the same rows, so their intervals move together.", "note")
     first, *_ = intervals = next(iter(curve.intervals.values()))
-    if refits := [(size, each) for size, each in zip(curve.sizes, intervals, strict=True) if each.target != curve.target]:
+    if refits := [(size, each) for size, each in zip(curve.sizes, intervals, strict=True) if each.target == "refit"]:
         yield Text(
             f"From {refits[0][0]:,} rows on, the fits have four fifths of all the rows, and the interval is that of "
             f"evaluate, for the refit (method: {refits[0][1].method}).",
