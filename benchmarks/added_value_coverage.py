@@ -2,11 +2,11 @@
 
 It gives the test the predictions of quick learners, as the public call would take hours.
 
-Usage: python benchmarks/added_value_coverage.py [REPLICATES] [target | design | confirmation]
+Usage: python benchmarks/added_value_coverage.py [REPLICATES] [target | design | confirmation | large]
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -23,7 +23,7 @@ from foldwise._inference.decoy import decoy_for
 from foldwise._inference.information import information_p_value
 from foldwise._lab.learners import Logistic
 
-ROWS, SLOPES = 200, (0.7, 0.5, 0.3, 0)
+SLOPES = (0.7, 0.5, 0.3, 0)
 
 
 def logistic(X, y, trains, Z, classes):
@@ -44,25 +44,26 @@ class Scenario:
     feature: object = lambda Z, e: e
     signal: object = straight
     matters: bool = False
+    rows: int = 200
     others: int = 4
     group_size: int = 1  # rows of a group share e, and half the variance of y's noise
     weighted: bool = False
     skewed: bool = False  # y's noise is log-normal, and larger where the first feature is
 
     def sample(self, learner, rng):
-        Z, groups = rng.standard_normal((ROWS, self.others)), np.arange(ROWS) // self.group_size
-        e, shared = rng.standard_normal((2, ROWS))[:, groups]
-        x = np.reshape(self.feature(Z, e), (ROWS, -1)).astype(float)
+        Z, groups = rng.standard_normal((self.rows, self.others)), np.arange(self.rows) // self.group_size
+        e, shared = rng.standard_normal((2, self.rows))[:, groups]
+        x = np.reshape(self.feature(Z, e), (self.rows, -1)).astype(float)
         signal = self.signal(Z) + self.matters * (0.2 if learner == "linear" else 0.5) * x[:, 0]
-        noise = rng.standard_normal(ROWS)
+        noise = rng.standard_normal(self.rows)
         if self.skewed:
             noise = (np.exp(0.7 * noise) - np.exp(0.245)) * np.exp(0.3 * Z[:, 0])
         if self.group_size > 1:
             signal, noise = signal + shared / np.sqrt(2), noise / np.sqrt(2)
-        weights = rng.gamma(2, size=ROWS) if self.weighted else None
-        rows = check_rows(ROWS, groups=groups if self.group_size > 1 else None, sample_weight=weights)
+        weights = rng.gamma(2, size=self.rows) if self.weighted else None
+        rows = check_rows(self.rows, groups=groups if self.group_size > 1 else None, sample_weight=weights)
         if learner == "logistic":
-            return Z, x, rows.with_y(Classes, (rng.random(ROWS) < expit(signal)).astype(int))
+            return Z, x, rows.with_y(Classes, (rng.random(self.rows) < expit(signal)).astype(int))
         return Z, x, rows.with_y(Numbers, signal + noise)
 
 
@@ -107,13 +108,18 @@ SCENARIOS = {
         ),
     },
 }
+SCENARIOS["large"] = {
+    f"{title}, 2,000 rows": replace(scenario, rows=2000)
+    for title, scenario in SCENARIOS["confirmation"].items()
+    if "ratio" in title
+}
 
 
 def out_of_fold(learner, X, rows, plan):
     """The weights enter the test, and not these fits."""
     trains = (plan.layout[:, None] != np.arange(5)[:, None]).reshape(plan.n_splits, -1)
     predicted = LEARNERS[learner](X, rows.y.astype(float), trains, X, learner == "logistic")
-    cells = predicted[plan.cell_split, plan.at_cells(np.arange(ROWS))]
+    cells = predicted[plan.cell_split, plan.at_cells(np.arange(rows.count))]
     return Evidence(responses={"probability" if learner == "logistic" else "value": cells})
 
 

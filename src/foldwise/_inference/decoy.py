@@ -27,7 +27,8 @@ def _main_directions(feature: Array) -> Array:
     if feature.shape[1] <= _MOST_DIRECTIONS:
         return feature
     directions, lengths, _ = np.linalg.svd(feature, full_matrices=False)
-    return (directions * lengths)[:, :_MOST_DIRECTIONS]
+    main: Array = (directions * lengths)[:, :_MOST_DIRECTIONS]
+    return main
 
 
 def _partners(points: Array, rng: np.random.Generator) -> Array:

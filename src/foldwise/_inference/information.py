@@ -36,7 +36,8 @@ _LEAST_SHARED = 0.15  # repeats show no covariance between stable fits, though t
 def _by_class(labels: Array, rows: Rows) -> Array:
     """Laid out as the probabilities are."""
     classes, positive = rows.target.classes, rows.target.positive
-    return (labels[:, None] == ([positive] if len(classes) == 2 else np.arange(len(classes)))).astype(float)
+    flags: Array = labels[:, None] == ([positive] if len(classes) == 2 else np.arange(len(classes)))
+    return flags.astype(float)
 
 
 def _predictions(rows: Rows, *models: Evidence) -> list[Array]:
@@ -96,10 +97,8 @@ def _one_sided(view: View, run: Run) -> float:
         assert limits.test is not None
         return limits.test[1] / 2 if limits.estimate > 0 else 1 - limits.test[1] / 2
     units = view.units
-    own, shared = (
-        float(units.averaged.var(ddof=1)) / units.count,
-        covariance_variance(view) - units.spread / units.count,
-    )
+    own = float(units.averaged.var(ddof=1)) / units.count
+    shared = covariance_variance(view) - units.spread / units.count
     return below(-view.mean / math.sqrt(own + max(shared, _LEAST_SHARED * own)), min(units.df, tail_df(units.averaged)))
 
 

@@ -19,7 +19,7 @@ def learning_curve(ax: Axes, curve: LearningCurve) -> None:
         across = np.array(sizes) * np.exp(_APART * (index - (len(names) - 1) / 2))
         ax.vlines(across, low, high, color=style["color"], linewidth=1.2)
         key.append((ax.plot(across[:measured], estimate[:measured], **style)[0], names[model]))
-        ax.plot(across[measured - 1 :], estimate[measured - 1 :], **style | {"linewidth": 0.8, "alpha": 0.6})
+        ax.plot(across[measured - 1 :], estimate[measured - 1 :], **series(index, linewidth=0.8, alpha=0.6))
     key.append((upright_bar(), f"{interval_name(curve.level)} ({curve.method})"))
     if curve.projected_sizes:
         beyond = ax.axvspan(1.1 * curve.sizes[-1], 1.15 * sizes[-1], color=PALE, alpha=0.6, linewidth=0, zorder=0)
