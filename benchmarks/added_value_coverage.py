@@ -47,11 +47,13 @@ class Scenario:
     rows: int = 200
     others: int = 4
     group_size: int = 1  # rows of a group share e, and half the variance of y's noise
+    shared_others: bool = False  # and Z as well
     weighted: bool = False
     skewed: bool = False  # y's noise is log-normal, and larger where the first feature is
 
     def sample(self, learner, rng):
         Z, groups = rng.standard_normal((self.rows, self.others)), np.arange(self.rows) // self.group_size
+        Z = Z[groups] if self.shared_others else Z
         e, shared = rng.standard_normal((2, self.rows))[:, groups]
         x = np.reshape(self.feature(Z, e), (self.rows, -1)).astype(float)
         signal = self.signal(Z) + self.matters * (0.2 if learner == "linear" else 0.5) * x[:, 0]
@@ -85,6 +87,9 @@ SCENARIOS = {
         "an exact curve of the signal": Scenario(lambda Z, e: np.tanh(2 * straight(Z))),
         "three categories that follow Z": Scenario(lambda Z, e: np.eye(3)[np.digitize(Z[:, 0] + e, [-0.6, 0.6])]),
         "a fact about 40 groups": Scenario(group_size=5),
+        "all features are facts about 40 groups": Scenario(
+            lambda Z, e: 0.7 * Z[:, 0] + 0.71 * e, group_size=5, shared_others=True
+        ),
         "weights and skewed noise": Scenario(lambda Z, e: np.exp(0.5 * (Z[:, 0] + e)), weighted=True, skewed=True),
         "a wave in two features, which y follows": Scenario(
             lambda Z, e: np.sin(2 * (Z[:, 0] + Z[:, 1])) + 0.3 * e,

@@ -28,6 +28,11 @@ def _path():
     return fw.elastic_net_path(pd.DataFrame(X, columns=HOSTILE), y, lambdas=[1, 0.3, 0.1, 0.01], cv=5)
 
 
+def _added_value():
+    X, y = regression(60, 3)
+    return fw.added_value(Ridge(), pd.DataFrame(X, columns=HOSTILE), y, groups=np.arange(60) // 3)
+
+
 MAKERS = {
     "summary": lambda: fw.summarize(hostile_run()),
     "subgroups": lambda: fw.summarize(hostile_run(), by=np.resize(HOSTILE, 200)),
@@ -43,6 +48,8 @@ MAKERS = {
     "pooled": lambda: fw.pool(hostile_run(), HOSTILE[0], by=np.resize(HOSTILE, 200)),
     "ranking": lambda: fw.rank({name: hostile_run(seed) for seed, name in enumerate(HOSTILE)}),
     "stability": lambda: fw.stability({HOSTILE[0]: Ridge()}, *regression(120), sizes=[30, 60, 120]),
+    "added-value": _added_value,
+    "learning-curve": lambda: fw.learning_curve({HOSTILE[1]: Ridge(), HOSTILE[2]: Ridge(9)}, *regression(100)),
     "path": _path,
     "coverage": lambda: fw.simulate("ols", replicates=4),
     "selection-study": lambda: fw.simulate("select-no-signal", replicates=2),

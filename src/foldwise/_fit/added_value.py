@@ -217,8 +217,8 @@ def added_value(
     blocks = _blocks(features, X, seen)
     shared = {"metric": metric, "groups": groups, "sample_weight": sample_weight, "n_jobs": n_jobs}
     # A lone model's failure is an error either way, and this one offers no option that is not here.
-    fit = partial(evaluate, y=y, random_state=seed, on_failure="drop", **shared)
-    whole = fit({name: model}, X=X, cv=cv)
+    fit: Callable[..., Run] = partial(evaluate, y=y, random_state=seed, on_failure="drop", **shared)
+    whole = fit({name: model}, X, cv=cv)
     if whole.plan.traits.bootstrap or whole.plan.traits.no_interval:
         raise FoldwiseError("The test needs cross-validation, not resamples. Leave cv out, or give folds.")
     trials = _Trials(model, X, seen, whole, fit)

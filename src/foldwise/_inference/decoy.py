@@ -20,7 +20,8 @@ class Decoy:
     donors: Array  # for each row, the row whose value it gets
     others: Array  # the other features, as numbers
     expected: Array  # what they predict for the feature
-    is_poor: bool = False  # whether they plainly predict more than that
+    is_poor: bool  # whether they plainly predict more than that
+    rows_per_value: float = 1  # more for a fact about groups
 
 
 def _main_directions(feature: Array) -> Array:
@@ -65,21 +66,31 @@ def _leaves_a_pattern(residuals: Array, others: Array, groups: Array | None, rng
     return bool(by_unit.sum() > _PATTERN * np.sqrt(2 * by_unit @ by_unit))  # twice, as neighbours are often mutual
 
 
-def decoy_for(feature: Array, others: Array, groups: Array | None, rng: np.random.Generator) -> Decoy | None:
-    """Both are given as numbers. None if the feature is constant, or follows from the others."""
-    if not (feature := standardised(feature)).shape[1]:
+def _between_groups(
+    feature: Array, others: Array, groups: Array, first: Array, rng: np.random.Generator
+) -> Decoy | None:
+    means = np.zeros((len(first), others.shape[1]))
+    np.add.at(means, groups, others / np.bincount(groups)[groups, None])
+    if (decoy := _between_rows(feature[first], means, None, rng)) is None:
         return None
+    return Decoy(first[decoy.donors][groups], others, decoy.expected[groups], decoy.is_poor, len(groups) / len(first))
+
+
+def _between_rows(feature: Array, others: Array, groups: Array | None, rng: np.random.Generator) -> Decoy | None:
     directions = _main_directions(feature)
     expected = _expected(directions, others)
     if directions is feature and (feature - expected).var(axis=0).max() < _DETERMINED:
         return None
+    donors = _partners(expected, rng)
+    return Decoy(donors, others, expected, _leaves_a_pattern(directions - expected, others, groups, rng))
+
+
+def decoy_for(feature: Array, others: Array, groups: Array | None, rng: np.random.Generator) -> Decoy | None:
+    """Both are given as numbers. None if the feature is constant, or follows from the others."""
+    if not (feature := standardised(feature)).shape[1]:
+        return None
     if groups is not None:
         first = np.unique(groups, return_index=True)[1]
         if (feature == feature[first][groups]).all():  # a fact about groups is swapped between groups
-            means = np.zeros((len(first), others.shape[1]))
-            np.add.at(means, groups, others / np.bincount(groups)[groups, None])
-            expected = _expected(directions[first], means)
-            return Decoy(first[_partners(expected, rng)][groups], others, expected[groups])
-    return Decoy(
-        _partners(expected, rng), others, expected, _leaves_a_pattern(directions - expected, others, groups, rng)
-    )
+            return _between_groups(feature, others, groups, first, rng)
+    return _between_rows(feature, others, groups, rng)

@@ -77,7 +77,8 @@ def _residuals(run: Run, without: Evidence, decoy: Decoy) -> Array:
         outcomes = _surprises(rows, predicted)
     else:
         outcomes = _by_class(rows.y, rows) if rows.target.classes else rows.y.reshape(rows.count, -1).astype(float)
-    both = unexplained_by(decoy.others[tested], np.hstack([outcomes, predicted]), rows.weights, decoy.expected[tested])
+    others, expected = decoy.others[tested], decoy.expected[tested]
+    both = unexplained_by(others, np.hstack([outcomes, predicted]), rows.weights, expected, decoy.rows_per_value)
     residuals, own = np.hsplit(both, 2)  # `own` is what the model found and the flexible fit did not
     # An out-of-fold prediction leans away from its own row's y. A negative slope would take that for knowledge.
     products, squares = (np.average(own * each, axis=0, weights=rows.weights) for each in (residuals, own))

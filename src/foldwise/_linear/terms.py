@@ -73,8 +73,13 @@ def _residual(terms: Array, prices: Array, outcome: Array) -> Array:
     return outcome
 
 
-def unexplained_by(columns: Array, outcomes: Array, weights: Array | None = None, kept: Array | None = None) -> Array:
-    """The residuals of each column of `outcomes`. `kept` are columns that the fit always takes."""
+def unexplained_by(
+    columns: Array, outcomes: Array, weights: Array | None = None, kept: Array | None = None, copies: float = 1
+) -> Array:
+    """The residuals of each column of `outcomes`.
+
+    `kept` are columns that the fit always takes. `copies` rows count as one in deciding what a term is worth.
+    """
     roots = np.ones(len(outcomes)) if weights is None else np.sqrt(weights / weights.max())
     always = np.column_stack([np.ones(len(outcomes)), *([] if kept is None else [standardised(kept)])])
     basis, left = linalg.orth(always * roots[:, None], rcond=_SPENT).T, outcomes * roots[:, None]
@@ -88,6 +93,6 @@ def unexplained_by(columns: Array, outcomes: Array, weights: Array | None = None
         prices = np.full(len(terms), _CURVED_PRICE * math.log(len(terms)))
         if straight.shape[1] <= len(outcomes) / 4:  # among more, chance alone would fill the fit
             prices[: straight.shape[1]] = _STRAIGHT_PRICE
-        left = np.column_stack([_residual(terms, prices, outcome) for outcome in left.T])
+        left = np.column_stack([_residual(terms, copies * prices, outcome) for outcome in left.T])
     residuals: Array = np.divide(left, roots[:, None], out=np.zeros(left.shape), where=roots[:, None] > 0)
     return residuals
