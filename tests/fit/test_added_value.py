@@ -92,6 +92,7 @@ def test_a_relation_that_the_decoy_cannot_follow_is_flagged():
     corner = np.sign(others).prod(axis=1)
     result = added(X=np.column_stack([others, corner]), y=corner + rng.normal(size=600), features=[3])
     assert "poor-decoy" in codes(result)
+    assert str(result).startswith("Cannot tell")
     assert codes(added()) == set()
 
 
@@ -194,3 +195,10 @@ def test_the_command_takes_blocks_and_says_how_the_file_was_read(tmp_path, capsy
     ]
     status, _, error = run_command(capsys, *line, "--feature", "y")
     assert (status, "Unknown column 'y'" in error) == (2, True)
+
+
+def test_the_command_fits_cox_to_a_censored_outcome(tmp_path, capsys):
+    table = FRAME.assign(days=np.minimum(TIME, CENSORING), died=(TIME < CENSORING).astype(int))
+    table.to_csv(path := tmp_path / "data.csv", index=False)
+    line = ["added-value", path, "--target", "days", "--event", "died", "--feature", "a", "--repeats", 2]
+    assert run_command(capsys, *line)[1].startswith("a adds information.")

@@ -17,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from foldwise._cli.data import TrainingTable, as_numbers, check_class_count
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.metrics.table import find
+from foldwise._fit.cox import Cox
 from foldwise._fit.estimators import is_function
 from foldwise._fit.naming import stated_task, takes_a_split
 
@@ -38,6 +39,7 @@ _READY: dict[str, tuple[Callable[[], Any] | None, Callable[[], Any] | None]] = {
     ),
     "knn": (neighbors.KNeighborsRegressor, neighbors.KNeighborsClassifier),
     "baseline": (dummy.DummyRegressor, dummy.DummyClassifier),
+    "cox": (Cox, None),
 }
 
 
@@ -116,6 +118,10 @@ def chosen_models(
 ) -> tuple[Any, Any]:
     """The models by name, and the features as they get them."""
     own = _own_models(names or [])
+    if table.censored is not None:
+        names, task = names or ["cox"], "regression"
+    elif "cox" in (names or ()):
+        raise FoldwiseError("cox is for a censored outcome. Name the column of its status with --event.")
     classify = _is_classification(table, task, own, metric)
     if classify:
         check_class_count(table.target)

@@ -10,6 +10,7 @@ from foldwise._present.printouts import printout
 from foldwise._present.printouts.interval import closing_lines
 from foldwise._present.wording import interval_name, rounded
 from foldwise._results.added_value import AddedValue, FeatureValue
+from foldwise._results.base import codes_of
 
 _REMOVALS = {
     "constant": "In place of being dropped, these were held at one typical value: {}.",
@@ -17,12 +18,20 @@ _REMOVALS = {
 }
 
 
+def _finding(value: FeatureValue) -> str:
+    if value.adjusted_p_value >= 1 - value.gain.level:
+        return "not shown"
+    return "in doubt" if "poor-decoy" in codes_of(value.diagnostics) else "adds"
+
+
 def is_found(value: FeatureValue) -> bool:
-    return value.adjusted_p_value < 1 - value.gain.level
+    return _finding(value) == "adds"
 
 
 def finding_in_words(result: AddedValue) -> str:
     found = sum(map(is_found, result))
+    if not found and (doubtful := [value.feature for value in result if _finding(value) == "in doubt"]):
+        return f"Cannot tell whether information is added by {listing(doubtful, 3)}."
     if len(result) == 1:
         name = result.features[0].feature
         return f"{name} adds information." if found else f"No sign that {name} adds information."
@@ -47,7 +56,7 @@ def _added_value(result: AddedValue) -> Iterator[Block]:
     lines = [
         [
             value.feature,
-            "adds" if is_found(value) else "not shown",
+            _finding(value),
             value.gain.verdict,
             *(p_value(p) for p in (value.p_value, value.adjusted_p_value)),
             *rounded(value.gain),
