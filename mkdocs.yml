@@ -15,6 +15,7 @@ nav:
       - Coming from other tools: coming-from.md
   - Do:
       - Choose among candidates: selection.md
+      - What would help: what-would-help.md
       - Read files: files.md
       - Fit models to a file: data.md
       - Any model: models.md

@@ -185,7 +185,7 @@ def test_bad_input(arguments, pattern):
 
 def test_the_command_takes_blocks_and_says_how_the_file_was_read(tmp_path, capsys):
     FRAME.rename(columns={"noise": "x=1,2"}).assign(y=Y).to_csv(path := tmp_path / "data.csv", index=False)
-    line = ["added-value", path, "--target", "y", "--feature", "both=a,b", "--feature", "x=1,2"]
+    line = ["added-value", path, "--target", "y", "--feature", "both=A, b", "--feature", "x=1,2"]
     status, out, _ = run_command(capsys, *line, "--json")
     answer = json.loads(out)
     assert (status, answer["schema"]["columns"]["y"]) == (0, "target")

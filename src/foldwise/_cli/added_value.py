@@ -14,6 +14,13 @@ from foldwise._cli.output import PLAIN, Output
 from foldwise._core.diagnostics import distinct
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_level
+from foldwise._load.reader.table import key
+
+
+def _column(name: str, columns: list[str]) -> str:
+    """As other flags find a column: whatever its case and spaces."""
+    alike = [column for column in columns if key(name) and key(column) == key(name)]
+    return alike[0] if name not in columns and len(alike) == 1 else name
 
 
 def _block(text: str, columns: list[str]) -> tuple[str, list[str]]:
@@ -21,7 +28,7 @@ def _block(text: str, columns: list[str]) -> tuple[str, list[str]]:
     if text in columns:
         return text, [text]
     name, _, listed = text.partition("=") if "=" in text else (text, "", text)
-    return name, [listed] if listed in columns else [column.strip() for column in listed.split(",")]
+    return name, [listed] if listed in columns else [_column(each.strip(), columns) for each in listed.split(",")]
 
 
 def added_value(
