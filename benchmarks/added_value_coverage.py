@@ -144,7 +144,9 @@ def p_values(scenario, learner, replicates, seed):
 
 def cell(p, is_poor):
     flagged = np.mean(is_poor[p < 0.05]) if (p < 0.05).any() else 0
-    return f"{100 * np.mean(p < 0.05):.1f} ({100 * np.mean(p < 0.01):.1f})" + f", {flagged:.0%} flagged" * bool(flagged)
+    return f"{100 * np.mean(p < 0.05):.1f} ({100 * np.mean(p < 0.01):.1f})" + f", {flagged:.0%} flagged" * bool(
+        flagged > 0.005
+    )
 
 
 def main(replicates=1000, *sets):
