@@ -94,10 +94,9 @@ class _Trials:
         return self._fit({name: self.model}, with_values_of(self.X, block, donors))
 
     def _dropped(self, name: str, block: Block) -> Run:
-        mask = np.isin(np.arange(len(column_names(self.X))), rest := self.rest(block))
-        labels = getattr(self.X, "columns", None) if hasattr(self.X, "iloc") else None
-        # pandas may label its columns with numbers, which are then no positions.
-        columns = mask if list(rest) == sorted(rest) else list(rest if labels is None else labels[list(rest)])
+        columns = list(self.rest(block))
+        if hasattr(self.X, "iloc"):  # pandas may label its columns with numbers, which are then no positions
+            columns = list(self.X.columns[columns])
         return self._fit({name: Model(**self.model.get_params(deep=False) | {"columns": columns})}, self.X)
 
     def _held(self, name: str, block: Block) -> Run:
