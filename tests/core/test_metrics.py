@@ -269,3 +269,11 @@ def test_a_dict_names_its_metrics():
     run = fw.from_predictions(AMOUNTS, GUESSES, metric={"fit": "r2", "miss": lambda y, guess: abs(y - guess)})
     assert [row.metric for row in fw.summarize(run, metric={"miss": None, "more": "mse"}).rows] == ["miss", "mse"]
     assert fw.interval(run, metric="fit").estimate == close(sk.r2_score(AMOUNTS, GUESSES))
+
+
+def test_auc_tells_apart_scores_that_differ_in_their_last_bit():
+    rng = np.random.default_rng(0)
+    steps = rng.integers(-40, 40, 500)
+    y, scores = steps + rng.normal(0, 30, 500) > 0, np.sign(steps) * (3 + abs(steps) * np.spacing(3.0))
+    expected = fw.interval(fw.from_test_set(y, steps + 0.5, metric="roc_auc")).estimate
+    assert fw.interval(fw.from_test_set(y, scores, metric="roc_auc")).estimate == close(expected)

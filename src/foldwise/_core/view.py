@@ -6,7 +6,7 @@ serves every metric, and `interval` and `compare` share it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -226,17 +226,29 @@ class ModelView(View):
             )
         raise FoldwiseError(self.run.target.why_missing(self.metric, self.evidence.responses, self.model))
 
+    def _sample(self, y: Array, cells: slice, at_cells: Callable[[Array], Array]) -> Sample | None:
+        rows, weights = self.run.rows, self.run.cell_weights
+        assert rows is not None
+        truth = rows.target.truth(y, None if weights is None else weights[cells])
+        if self.metric.needs == "rank" and rows.groups is not None:
+            truth = replace(truth, groups=at_cells(rows.groups))
+        if self.metric.scaling is not None:
+            truth = replace(truth, series=at_cells(series_of(rows)[1]))
+        return sample_for(self.metric, {kind: each[cells] for kind, each in self.evidence.responses.items()}, truth)
+
     @cached_property
     def sample(self) -> Sample | None:
-        rows, y = self.run.rows, self.run.cell_y
-        if rows is None or y is None:
-            return None
-        truth = rows.target.truth(y, self.run.cell_weights)
-        if self.metric.needs == "rank" and rows.groups is not None:
-            truth = replace(truth, groups=self.plan.at_cells(rows.groups))
-        if self.metric.scaling is not None:
-            truth = replace(truth, series=self.plan.at_cells(series_of(rows)[1]))
-        return sample_for(self.metric, self.evidence.responses, truth)
+        y = self.run.cell_y
+        return None if y is None else self._sample(y, slice(None), self.plan.at_cells)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """`sample` in pieces: a repeat each where all test every row, so that y need not be copied for each."""
+        rows, plan = self.run.rows, self.plan
+        if rows is None or rows.y is None or plan.n_draws == 1 or plan.n_cells < plan.layout.size:
+            return [] if self.sample is None else [self.sample]
+        pieces = (self._sample(rows.y, slice(*cells), np.asarray) for cells in pairwise(plan.cell_start.tolist()))
+        return [piece for piece in pieces if piece is not None]
 
     @cached_property
     def losses(self) -> Array | None:
@@ -250,11 +262,16 @@ class ModelView(View):
             return stored[metric.name]
         if _COMPLEMENT.get(metric.name) in stored:
             return 1 - stored[_COMPLEMENT[metric.name]]
-        if metric.row_loss is None or self.sample is None:
+        if metric.row_loss is None or not self.samples:
             return None
         try:
             with np.errstate(over="ignore"):  # inference names the row whose loss is too large
-                return metric.row_loss(self.sample)
+                if not metric.built_in:  # a user's function sees all the cells at once
+                    return metric.row_loss(cast(Sample, self.sample))
+                losses = np.empty((len(self.samples), len(self.samples[0].y)))
+                for piece, sample in zip(losses, self.samples, strict=True):
+                    piece[:] = metric.row_loss(sample)
+                return losses.ravel()
         except FoldwiseError as error:
             raise FoldwiseError(f"Model {self.model!r}: {error}") from error
 
@@ -359,6 +376,10 @@ class SeedAverageView(ModelView):
     @cached_property
     def sample(self) -> None:
         return None
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        return []
 
     @cached_property
     def losses(self) -> Array | None:

@@ -4,6 +4,7 @@ They move the limits alone. docs/methods.md gives the formulas.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,8 +20,7 @@ from foldwise._inference.shapes import is_positive_loss, log_scale, shaped
 
 # The Theil index of squared normal errors: its mean, and its SD times the root of the count.
 _NORMAL_THEIL, _NORMAL_THEIL_SD = 0.7296, 0.897
-
-
+_ROWS_AT_ONCE = 50_000
 _REPEATS_APART = 9  # all pairs of the default plan, and linear work beyond it
 
 
@@ -43,76 +43,93 @@ def _tail_excess(view: View) -> float:
     return (theil - _NORMAL_THEIL) * math.sqrt(view.units.count) / _NORMAL_THEIL_SD
 
 
+def _tail_share(view: View) -> tuple[float, float]:
+    """How far the allowance for a heavy tail is phased in, and the evidence for it."""
+    # Log losses are unequal because most are near zero, not because of their tail.
+    if view.metric.needs == "probability" or math.isfinite(view.metric.bounds[1]) or not is_positive_loss(view):
+        return 0.0, 0.0
+    excess = _tail_excess(view)
+    return min(1.0, max(0.0, (excess - tuning.TAIL_ONSET) * tuning.X_PHASE)), excess
+
+
 def allow_for_tail(view: View, limits: Limits, level: float) -> Limits:
     """A heavy tail misleads most when the sample lacks its worst rows, and so shows a small variance.
 
     The upper limit gets a floor that does not rest on that variance. It falls with the cube root of the
     count, as the error does for t(3) noise, and supposes no row worse than three times the worst seen.
     """
-    # Log losses are unequal because most are near zero, not because of their tail.
-    if view.metric.needs == "probability" or math.isfinite(view.metric.bounds[1]) or not is_positive_loss(view):
-        return limits
-    excess = _tail_excess(view)
-    share = min(1.0, (excess - tuning.TAIL_ONSET) / (tuning.TAIL_FULL - tuning.TAIL_ONSET))
-    if share <= 0:
+    if view.is_difference:
+        return _inherit_tails(view, limits, level)
+    share, excess = _tail_share(view)
+    if not share:
         return limits
     units = view.units
     ceiling = log_scale(units.mean, tuning.WORST_MULTIPLE * units.averaged, limits.se**2, level).high
-    steepness = min(tuning.TAIL_RISE_MOST, tuning.TAIL_RISE + tuning.TAIL_RISE_SLOPE * excess)
+    steepness = tuning.TAIL_RISE + tuning.TAIL_RISE_SLOPE * excess
     rise = quantile(level, units.count - 1) * steepness / units.count ** (1 / 3)
     extra = share * (units.mean * math.exp(min(rise, math.log(ceiling / units.mean))) - limits.high)
     return replace(limits, high=limits.high + extra) if extra > 0 else limits
 
 
-def allow_for_skew(view: View, limits: Limits) -> Limits:
-    """A sample that lacks the long tail of a difference has both a small mean and a small variance.
+def _unseen_square(part: ModelView, view: View, sign: int, level: float) -> float:
+    """What a model's tail adds to the square of its upper reach, as far as the difference follows its losses."""
+    if part.metric.root_of is not None:
+        squared = view.on(view.run, part.metric.root_of)
+        return _unseen_square(squared.parts[sign < 0], squared, sign, level) / (4 * part.mean**2 or math.inf)
+    if not (share := _tail_share(part)[0]):
+        return 0.0
+    own, variance = part.units.averaged, part.units.spread / part.units.count
+    follows = min(1.0, max(0.0, sign * float(view.units.averaged @ own) / (float(own @ own) or math.inf)))
+    limits = allow_for_tail(part, shaped(part, part.units, variance, level), level)
+    return (
+        share
+        * follows**tuning.X_POWER
+        * max(0.0, (limits.high - part.mean) ** 2 - quantile(level, limits.df) ** 2 * variance)
+    )
 
-    The limit on that side moves out, unless the allowance for dependence has already taken it that far.
-    The median shows whether there is such a tail: the third moment is too noisy.
-    """
-    if not view.is_difference or view.is_zero_one or view.metric.trials is not None:
+
+def _inherit_tails(view: View, limits: Limits, level: float) -> Limits:
+    """Rows that a sample lacks would cost one model more than the other, so each model's tail moves one limit."""
+    up, down = (_unseen_square(part, view, sign, level) for part, sign in zip(view.parts, (1, -1), strict=True))
+    if not (up or down):
         return limits
-    deviations = view.units.averaged
-    if not (largest := float(np.abs(deviations).max())):
-        return limits
-    deviations = deviations / largest
-    skew = float((deviations**3).sum() / (deviations**2).sum() ** 1.5)  # of the mean
-    lean = -float(np.median(deviations) / np.abs(deviations).mean()) * math.sqrt(len(deviations))
-    share = min(1.0, (math.copysign(1, skew) * lean - tuning.SKEW_ONSET) / (tuning.SKEW_FULL - tuning.SKEW_ONSET))
-    stretch = (1 + share * abs(skew)) * largest * float(deviations.std(ddof=1)) / math.sqrt(len(deviations)) / limits.se
-    if share <= 0 or stretch <= 1:
-        return limits
-    reach = (limits.high - limits.estimate) * stretch
-    moved = replace(limits, high=limits.estimate + reach) if skew > 0 else replace(limits, low=limits.estimate - reach)
-    return moved.tested_at(limits.estimate / stretch) if skew * limits.estimate < 0 else moved
+    reach = limits.high - limits.estimate
+    above, below = math.sqrt(reach**2 + up), math.sqrt(reach**2 + down)
+    moved = replace(limits, low=limits.estimate - below, high=limits.estimate + above)
+    return moved.tested_at(limits.estimate * reach / (below if limits.estimate > 0 else above))
 
 
-def _first_repeat(sample: Sample, repeats: int) -> Sample:
-    return sample.take(slice(len(sample.y) // repeats))
+def _by_repeat(view: ModelView) -> list[Sample]:
+    if len(view.samples) != 1:
+        return view.samples
+    count = view.plan.n_cells // view.plan.n_repeats
+    return [view.samples[0].take(slice(start, start + count)) for start in range(0, view.plan.n_cells, count)]
 
 
-def _gap_of_labels(sample: Sample, repeats: int, error_rate: float) -> float:
+def _gap_of_labels(repeats: Sequence[Sample], error_rate: float) -> float:
     """More rows settle the labels that flip between repeats, for the better in so far as the model beats chance."""
-    rows, labels = _first_repeat(sample, repeats), sample.predicted.reshape(repeats, -1)
-    steps = range(1, min(repeats, _REPEATS_APART + 1))
+    rows, labels = repeats[0], np.array([repeat.predicted for repeat in repeats])
+    steps = range(1, min(len(repeats), _REPEATS_APART + 1))
     flips = np.sum([np.count_nonzero(labels[step:] != labels[:-step], axis=0) for step in steps], axis=0)
-    flipping = weighted_mean(flips, rows.weights) / sum(repeats - step for step in steps)
+    flipping = weighted_mean(flips, rows.weights) / sum(len(repeats) - step for step in steps)
     chance = 1 - float(np.bincount(rows.y, rows.shares).max())
     return tuning.FLIPS_GAINED * flipping * (1 - error_rate / chance) if error_rate < chance else 0.0
 
 
-def _gap_of_numbers(view: ModelView, sample: Sample, repeats: int) -> float:
+def _gap_of_numbers(view: ModelView, repeats: Sequence[Sample]) -> float:
     """A row's median prediction over the repeats stands in for that of a model trained on all the other rows."""
-    predicted, metric = sample.predicted.reshape(repeats, -1, *sample.predicted.shape[1:]), view.metric
-    middle = np.median(predicted, axis=0) if predicted.ndim == 2 else predicted.mean(axis=0)
-    settled = replace(_first_repeat(sample, repeats), predicted=middle)
+    middle, metric = np.empty(repeats[0].predicted.shape), view.metric
+    for start in range(0, len(middle), _ROWS_AT_ONCE):
+        block = np.array([repeat.predicted[start : start + _ROWS_AT_ONCE] for repeat in repeats])
+        middle[start : start + _ROWS_AT_ONCE] = np.median(block, axis=0) if block.ndim == 2 else block.mean(axis=0)
+    settled = replace(repeats[0], predicted=middle)
     if metric.row_loss is not None:
         return view.mean - weighted_mean(metric.row_loss(settled), settled.weights)
     assert metric.influence is not None
     return metric.influence(settled)[0] - view.mean
 
 
-def _steep_doubt(view: View, by_repeat: Array, gain: float, remedy: str) -> tuple[Diagnostic, ...]:
+def _steep_doubt(view: View, by_repeat: Array | Sequence[Array], gain: float, remedy: str) -> tuple[Diagnostic, ...]:
     # A tree's predictions either stay or jump, with or without a learning curve, so they prove nothing.
     if gain < tuning.STEEP_GAIN or np.mean(by_repeat[0] == by_repeat[1]) > 0.05:
         return ()
@@ -135,28 +152,29 @@ def _doubt_from_losses(view: View, limits: Limits) -> tuple[Diagnostic, ...]:
     return _steep_doubt(view, losses, 1 - settled / view.mean, remedy)
 
 
-def allow_for_learning(view: View, limits: Limits) -> Limits:
+def allow_for_learning(view: View, limits: Limits, level: float) -> Limits:
     """The refit sees more rows than a fold model, and the spread of predictions over repeats tells what that gains."""
-    metric, repeats = view.metric, view.plan.n_repeats
+    metric = view.metric
     is_error = metric.needs == "label" if metric.zero_one else metric.row_loss is not None and metric.shape is None
     suits = metric.built_in and (is_error or metric.name in ("r2", "scaled_brier")) and metric.threshold is None
     if not isinstance(view, ModelView):
         return limits
+    if metric.per_fold:  # Wilson's limits lean towards chance, and the refit the other way
+        return replace(limits, high=max(limits.high, limits.estimate + quantile(level, limits.df) * limits.se))
     if not view.evidence.responses:
         return limits.noting(*_doubt_from_losses(view, limits))
-    if not suits or (sample := view.sample) is None or (metric.zero_one and sample.y.ndim > 1):
+    if not suits or not (repeats := _by_repeat(view)) or (metric.zero_one and repeats[0].y.ndim > 1):
         return limits
     perfect = metric.bounds[bool(metric.higher_is_better)]
     error = abs(limits.estimate - perfect)
-    gap = _gap_of_labels(sample, repeats, error) if metric.zero_one else _gap_of_numbers(view, sample, repeats)
-    most = tuning.MOST_SHIFT_FOR_LABELS if metric.zero_one else tuning.MOST_SHIFT_FOR_NUMBERS
-    shift = min(tuning.GAP_SLOPE * (gap - tuning.GAP_ONSET * limits.se), most * limits.se)
+    gap = _gap_of_labels(repeats, error) if metric.zero_one else _gap_of_numbers(view, repeats)
+    shift = min(tuning.GAP_SLOPE * (gap - tuning.GAP_ONSET * limits.se), tuning.MOST_SHIFT * limits.se)
     if not shift > 0:
         return limits
     hopeful, cautious = sorted(abs(limit - perfect) for limit in (limits.low, limits.high))
     errors = hopeful * math.exp(-shift / error), cautious * math.exp(-shift / (2 * error))
     low, high = sorted(perfect - each if metric.higher_is_better else each for each in errors)
     remedy = "The interval allows for some of that. To measure the learning curve, use cv=fw.designs.thorough()."
-    doubts = () if metric.zero_one else _steep_doubt(view, sample.predicted.reshape(repeats, -1), gap / error, remedy)
+    doubts = () if metric.zero_one else _steep_doubt(view, [it.predicted for it in repeats], gap / error, remedy)
     moved = replace(limits, low=min(low, limits.estimate), high=max(high, limits.estimate))
     return moved.noting(*doubts, learning_gain=gap / error)

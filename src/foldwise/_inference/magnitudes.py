@@ -39,9 +39,9 @@ def _check(
 
 def require_workable(view: ModelView, largest: float = _LARGEST) -> None:
     for training in view.trainings:
-        if training.sample is not None and view.metric.needs == "value":
-            _check(training, "prediction", training.sample.predicted, True, largest, smallest=0)
-            _check(training, "target", training.sample.y, True, largest)
+        if view.metric.needs == "value" and training.samples:
+            _check(training, "prediction", training.evidence.responses["value"], True, largest, smallest=0)
+            _check(training, "target", training.samples[0].y, True, largest)
         if training.losses is not None:
             _check(training, (view.metric.root_of or view.metric).name, training.losses, True, largest)
         elif not training.has_rows:

@@ -131,8 +131,12 @@ def _small_sample_factor(view: View) -> float:
 
     Two-class AUC and the differences of bounded metrics have floors of their own.
     """
-    metric, sample = view.metric, view.parts[0].trainings[0].sample
-    if metric.influence is None or sample is None or (view.is_difference and metric.trials is not None):
+    metric = view.metric
+    if (
+        metric.influence is None
+        or (sample := view.parts[0].trainings[0].sample) is None
+        or (view.is_difference and metric.trials is not None)
+    ):
         return 1.0
     if metric.per_fold and sample.positive is not None:
         return 1.0

@@ -19,17 +19,15 @@ IMBALANCE_ONSET = 0.015  # below it, coverage needs no help
 IMBALANCE_SLOPE = 7  # the variance's growth with the rest
 
 # A heavy tail: by how many SDs the losses are more unequal than squared normal errors.
-TAIL_ONSET, TAIL_FULL = 1.5, 2.0  # phased in, so that the limit never jumps
-TAIL_RISE, TAIL_RISE_SLOPE, TAIL_RISE_MOST = 1.4, 0.1, 2.2  # the upper limit's floor; it suits t(3) noise
+TAIL_ONSET = 1.25  # phased in over one more SD, so that the limit never jumps
+X_PHASE, X_POWER = 1, 1
+TAIL_RISE, TAIL_RISE_SLOPE = 1.4, 0.1  # the upper limit's floor; it suits t(3) noise
 WORST_MULTIPLE = 3  # no unseen row is taken to be worse than this many times the worst seen
-
-# A skewed difference: the mean's distance from the median, in about its standard errors.
-SKEW_ONSET, SKEW_FULL = 1.5, 2.5  # symmetric samples seldom reach the first
 
 # The refit's gain over the fold models, in standard errors.
 GAP_ONSET = 0.3  # a smaller gap costs no coverage
 GAP_SLOPE = 2  # repeats show only a part of the gain
-MOST_SHIFT_FOR_NUMBERS, MOST_SHIFT_FOR_LABELS = 1.2, 0.8  # flipping labels prove less than moving numbers
+MOST_SHIFT = 1.0
 FLIPS_GAINED = 0.4  # the share of the labels that flip between repeats which more rows would settle
 CURVE_FACTOR = 0.8  # `thorough`: the step from 90% of the rows to all, as a share of that from 80% to 90%
 

@@ -6,13 +6,25 @@ from foldwise._core.metrics.base import Influence, Sample, undefined
 from foldwise._core.types import Array
 
 
+def _sorted(scores: Array) -> tuple[Array, Array]:
+    """The order and the sorted scores. Sorting values is faster than `argsort`, so each carries its position along."""
+    bits, low = np.ascontiguousarray(scores, np.float64).view(np.int64), (1 << len(scores).bit_length()) - 1
+    keys = ((bits ^ ((bits >> 63) & (2**63 - 1))) & ~low) | np.arange(len(scores))  # as integers, in the same order
+    keys.sort()
+    order = keys & low
+    ranked = scores[order]
+    if (ranked[1:] < ranked[:-1]).any():  # scores that differ only in the bits that gave way
+        again = np.argsort(ranked, kind="stable")
+        order, ranked = order[again], ranked[again]
+    return order, ranked
+
+
 class Ladder:
     """The weight of positives and of negatives on each distinct score, lowest score first."""
 
     def __init__(self, sample: Sample, label: int) -> None:
         scores = sample.about(label)
-        self.order = np.argsort(scores)
-        ranked = np.sort(scores)  # faster than gathering them
+        self.order, ranked = _sorted(scores)
         rises = ranked[1:] != ranked[:-1]
         self.is_positive = (sample.y == label)[self.order]
         shares = 1 / len(scores) if sample.weights is None else sample.shares[self.order]

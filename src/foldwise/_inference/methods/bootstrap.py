@@ -11,7 +11,7 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.plan import Role
 from foldwise._core.types import Array
 from foldwise._core.view import ModelView, View, weighted_mean
-from foldwise._inference.allowances import allow_for_imbalance, allow_for_skew, allow_for_tail
+from foldwise._inference.allowances import allow_for_imbalance, allow_for_tail
 from foldwise._inference.method import Limits, Method
 from foldwise._inference.resampled import no_information, resampled
 from foldwise._inference.shapes import is_positive_loss, shaped
@@ -67,7 +67,7 @@ def _limits(view: View, level: float, by_model: Sequence[dict[str, float]], cons
     units, by_resample, draws = rows.units, float(optimisms.var(ddof=1)), len(optimisms)
     variance = max(units.spread / units.count, by_resample) + by_resample / draws + (BOOTSTRAP_BIAS * gap) ** 2
     limits = allow_for_imbalance(rows, shaped(rows, units, variance, level), variance, level)
-    limits = allow_for_skew(rows, allow_for_tail(rows, limits, level)) if limits.se else limits
+    limits = allow_for_tail(rows, limits, level) if limits.se else limits
     doubts = [doubt for part in view.parts if (doubt := _memorises(part, consequence))]
     return replace(limits, estimate=estimate).noting(*doubts, **details)
 

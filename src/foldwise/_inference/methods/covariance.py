@@ -9,7 +9,7 @@ from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.plan import Role
 from foldwise._core.view import View
 from foldwise._inference import tuning
-from foldwise._inference.allowances import allow_for_imbalance, allow_for_learning, allow_for_skew, allow_for_tail
+from foldwise._inference.allowances import allow_for_imbalance, allow_for_learning, allow_for_tail
 from foldwise._inference.method import Limits, Method
 from foldwise._inference.shapes import is_positive_loss, shaped
 
@@ -20,7 +20,7 @@ def _moves(view: View) -> tuple[float, float]:
     count, repeats = units.count, plan.n_repeats
     by_unit = sum(float(moved @ moved) for moved in (repeat - units.averaged for repeat in units.deviations))
     cells = view.deviations
-    usual, scale = cells.mean(axis=0), count / cells.shape[1]
+    usual, scale = units.averaged if cells is units.deviations else cells.mean(axis=0), count / cells.shape[1]
     by_fold = 0.0
     for blocks, tested, repeat in zip(plan.layout, plan.tested, cells, strict=True):
         sums = np.bincount(blocks[tested], repeat - usual) * scale
@@ -53,8 +53,17 @@ def inflated_variance(view: View) -> float:
     return factor * view.units.spread / view.units.count
 
 
+def _lost_to_folds(view: View) -> float:
+    """A metric of ranks is centred within each fold, which costs its rarest outcome a degree of freedom each time."""
+    rows, folds = view.run.rows, float(view.plan.folds.mean())
+    if not view.metric.per_fold or rows is None or not rows.outcome_counts:
+        return 1.0
+    rarest = min(filter(None, rows.outcome_counts.values()))
+    return 1 + folds / max(rarest - folds, folds)
+
+
 def _at_training_size(view: View, level: float) -> Limits:
-    variance, units = covariance_variance(view), view.units
+    variance, units = covariance_variance(view) * _lost_to_folds(view), view.units
     if view.run.stopped and (noise := variance_noise(view)):
         units = replace(units, most_df=max(2 / noise**2, tuning.FEWEST_DF))
     limits = allow_for_imbalance(view, shaped(view, units, variance, level), variance, level)
@@ -70,13 +79,13 @@ def _doubt_about_power(view: View, limits: Limits) -> tuple[Diagnostic, ...]:
     message = (
         f"{' and '.join(part.model for part in view.parts)} differ mostly in how they fit the noise of these rows, "
         "as nested models do, so a real difference between their refits is seldom detected. "
-        "Method 'corrected_t' has more power, for the learners on average."
+        "To ask whether features add anything, use added_value."
     )
     return (Diagnostic("low-power", message),)
 
 
 def _covariance(view: View, level: float) -> Limits:
-    limits = allow_for_skew(view, allow_for_learning(view, _at_training_size(view, level)))
+    limits = allow_for_learning(view, _at_training_size(view, level), level)
     return limits.noting(*_doubt_about_power(view, limits))
 
 

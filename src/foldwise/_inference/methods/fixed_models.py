@@ -5,7 +5,7 @@ import numpy as np
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.view import View
-from foldwise._inference.allowances import allow_for_imbalance, allow_for_skew, allow_for_tail
+from foldwise._inference.allowances import allow_for_imbalance, allow_for_tail
 from foldwise._inference.method import Limits, Method, symmetric
 from foldwise._inference.shapes import shaped
 
@@ -14,7 +14,7 @@ def _test_set(view: View, level: float) -> Limits:
     units = view.units
     variance = units.spread / units.count
     limits = allow_for_imbalance(view, shaped(view, units, variance, level), variance, level)
-    return allow_for_skew(view, allow_for_tail(view, limits, level)) if limits.se else limits
+    return allow_for_tail(view, limits, level) if limits.se else limits
 
 
 def _delong(view: View, level: float) -> Limits:

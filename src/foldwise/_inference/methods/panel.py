@@ -14,7 +14,7 @@ from foldwise._inference.waves import Calendar, Waves, calendar_of
 
 # Chosen on the lab's set "panel-design".
 _FEWEST_MEMORIES = 8  # the fitted memory fits this many times into the dates
-_SHARED_INFLATION = 1.25  # few dates make the memory of a shared shock look shorter than it is
+_MEMORY_INFLATION = 1.5  # few dates make the memory of a shared shock look shorter than it is
 _SHARING_ONSET, _SHARING_FULL = 1.2, 2.0  # the total's variance over that of independent series
 # These only decide when a diagnostic is raised.
 _FEW_DATES, _FEW_WINDOWS, _FEWEST_INDEPENDENT_DATES = 20, 5, 5
@@ -47,7 +47,7 @@ def _variance(calendar: Calendar, waves: Waves) -> tuple[float, float, dict[str,
     variance, df = max(together, own), kept[calm].sum()
     memory, raised = _memory(calendar, power, kept) if power.any() else (0.0, np.ones(len(power)))
     shared_kept = (kept * calendar.kept_by_series)[wary].sum()  # a short series' level takes more of a shared shock
-    slowest = _SHARED_INFLATION * raised[wary] @ power[wary] / shared_kept
+    slowest = (1 + _MEMORY_INFLATION * memory) * raised[wary] @ power[wary] / shared_kept
     wariness = np.interp(together / own, (_SHARING_ONSET, _SHARING_FULL), (0, 1))
     variance += wariness * max(0, slowest - variance)
     df += wariness * (shared_kept - df)
