@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 
 import foldwise as fw
-from foldwise._cli.app import COMMANDS, app
+from foldwise._cli.app import COMMANDS, app, with_own_help
 from foldwise._core.metrics.table import METRICS
 from foldwise._inference.choose import options_of
 from foldwise._inference.methods import METHODS
@@ -112,6 +112,7 @@ def api():
 def commands():
     def help_of(command):
         text = io.StringIO()
+        with_own_help(command)
         with contextlib.redirect_stdout(text):
             app.help_print([command], console=Console(file=text, width=100, color_system=None))
         return f"## {command}\n\n```text\n{text.getvalue().strip()}\n```\n\n"

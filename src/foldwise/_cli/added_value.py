@@ -49,6 +49,8 @@ def added_value(
 ) -> None:
     """Does a feature add anything to the others, and what does the model gain from it?
 
+    Example: foldwise added-value data.csv --target y --feature lipids=ldl,hdl
+
     Parameters
     ----------
     file

@@ -6,13 +6,11 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
-from foldwise._cli.output import Output
 from foldwise._core.errors import FoldwiseError, FoldwiseWarning
 from foldwise._core.words import inert
 
@@ -20,33 +18,54 @@ BAD_INPUT = 2
 UNEXPECTED = 4
 INTERRUPTED = 130
 
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("foldwise")
+
+
 # Each is the function of that name in the module of that name, imported only when it is needed.
-COMMANDS = (
-    "evaluate",
-    "folds",
-    "inspect",
-    "summarize",
-    "compare",
-    "added-value",
-    "learning-curve",
-    "select",
-    "rank",
-    "pool",
-    "path",
-    "gate",
-    "simulate",
-    "report",
-    "decision-curve",
-)
+_BY_QUESTION = {
+    "How good is a model?": {
+        "evaluate": "Cross-validate models on a table, and compare them.",
+        "summarize": "Give intervals for results that you already have.",
+        "pool": "Pool over centres, and predict for a new one.",
+        "decision-curve": "Show net benefit against treating all and none.",
+    },
+    "Which is better?": {
+        "compare": "Test whether A is really better than B.",
+        "select": "Find the candidates that could be the best.",
+        "rank": "Rank models over many data sets.",
+        "gate": "Decide whether a new model may replace the old.",
+        "path": "Choose the penalty of a lasso or elastic net.",
+    },
+    "What would help?": {
+        "added-value": "Test whether a feature adds anything.",
+        "learning-curve": "See whether more rows would help.",
+    },
+    "Files and checks": {
+        "inspect": "Show how a file is read.",
+        "folds": "Write folds, to train elsewhere.",
+        "report": "Write a page that can be sent as it is.",
+        "simulate": "Measure coverage on samples whose truth is known.",
+        "completion": "Print a shell's completion script.",
+    },
+}
+COMMANDS = tuple(name for commands in _BY_QUESTION.values() for name in commands)
 
 app = App(
     name="foldwise",
-    help="Honest uncertainty in cross-validation.",
-    version=lambda: version("foldwise"),
+    help="Honest uncertainty in cross-validation.\n\nTry: foldwise evaluate --example diabetes",
+    version=_version,
     default_parameter=Parameter(negative=()),
+    group_commands=Group("Options", sort_key=len(_BY_QUESTION)),
 )
-for _command in COMMANDS:
-    app.command("foldwise._cli.{0}:{0}".format(_command.replace("-", "_")), name=_command)
+for _place, (_question, _commands) in enumerate(_BY_QUESTION.items()):
+    _group = Group(_question, sort_key=_place)
+    for _order, (_name, _line) in enumerate(_commands.items()):
+        _function = "foldwise._cli.{0}:{0}".format(_name.replace("-", "_"))
+        app.command(_function, name=_name, help=_line, group=_group, sort_key=_order)
 
 
 def _complain(kind: str, message: object) -> None:
@@ -67,11 +86,20 @@ def _refuse_fractions(words: Sequence[str]) -> None:
                 raise FoldwiseError(f"{flag} takes a whole number; got {value}.")
 
 
+def with_own_help(name: str) -> App:
+    """A command's own page has its docstring, where the list of commands has one line."""
+    app[name].help = None
+    return app[name]
+
+
 def _run(arguments: Sequence[str] | None) -> int | None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments and arguments[0] in COMMANDS:
+        with_own_help(arguments[0])
     command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-    _refuse_fractions(sys.argv[1:] if arguments is None else arguments)
-    if isinstance(output := bound.arguments.get("output"), Output):  # before any long work
-        output.check([*bound.args, bound.kwargs.get("save"), bound.kwargs.get("checkpoint")])
+    _refuse_fractions(arguments)
+    if check := getattr(bound.arguments.get("output"), "check", None):  # before any long work
+        check([*bound.args, bound.kwargs.get("save"), bound.kwargs.get("checkpoint")])
     status: int | None = command(*bound.args, **bound.kwargs)
     return status
 

@@ -22,6 +22,8 @@ def compare(
 ) -> None:
     """Is model A really better than model B?
 
+    Example: foldwise compare predictions.csv new old --metric brier
+
     Parameters
     ----------
     files_and_models

@@ -34,6 +34,7 @@ class TrainingTable:
     roles: dict[str, Any]  # other columns, by the name of the argument that takes them
     schema: Schema
     diagnostics: tuple[Diagnostic, ...]
+    name: str
     censored: Array | None = None  # the target as a follow-up time, with its status
 
     @property
@@ -42,7 +43,8 @@ class TrainingTable:
 
     def describing(self, run: Run) -> Run:
         """A run that was fitted to this table, with how the table was read and the doubts about it."""
-        return replace(run, schema=self.schema, diagnostics=distinct(self.diagnostics, run.diagnostics))
+        doubts, made = distinct(self.diagnostics, run.diagnostics), {**run.provenance, "table": self.name}
+        return replace(run, schema=self.schema, diagnostics=doubts, provenance=made)
 
     @property
     def has_classes(self) -> bool:
@@ -168,7 +170,7 @@ class Data(FileFormat):
         schema = _schema(every_column, features.columns, columns, {*columns.values(), *dropped, *categories})
         doubts = distinct(table.notes, _doubts(features, values) if as_features else ())
         others = {role: column.to_numpy() for role, column in values.items() if role not in ("target", "event")}
-        return TrainingTable(features, values["target"], others, schema, doubts, censored)
+        return TrainingTable(features, values["target"], others, schema, doubts, table.name, censored)
 
 
 NO_DATA = Data()

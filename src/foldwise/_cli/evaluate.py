@@ -10,34 +10,24 @@ import foldwise as fw
 from foldwise._cli.data import NO_DATA, Data
 from foldwise._cli.design import USUAL_FOLDS, Folds
 from foldwise._cli.inference import AUTOMATIC, Inference
-from foldwise._cli.output import PLAIN, Output, write
+from foldwise._cli.output import PLAIN, Output
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import check_writable
 from foldwise._core.inputs import check_level, check_margin
-from foldwise._core.words import inert
 
 if TYPE_CHECKING:
     from foldwise._core.run import Run
+    from foldwise._results.interval import Comparisons
 
 
-def _show_comparison(run: "Run", inference: Inference, margin: float | None) -> None:
-    options = {"margin": margin, **inference.arguments}
+def _pairs(run: "Run", inference: Inference, margin: float | None) -> "Comparisons | str | None":
+    """Text says why there are none."""
     try:
-        result = fw.compare(run, *run.models, **options) if len(run.models) == 2 else fw.compare_all(run, **options)
+        return fw.compare_all(run, margin=margin, **inference.arguments) if len(run.models) > 1 else None
     except FoldwiseError as error:
         if inference.method != "auto":
             raise
-        write(f"\nThe models cannot be compared. {inert(str(error))}")
-    else:
-        write(f"\n{result}")
-
-
-def _show_baseline(run: "Run", level: float) -> None:
-    from foldwise._present.blocks import as_text
-    from foldwise._present.printouts.baseline import beside_doing_nothing
-
-    if blocks := list(beside_doing_nothing(run, run.metrics[0], level)):
-        write(f"\n{as_text(blocks)}")
+        return str(error)
 
 
 def evaluate(
@@ -67,6 +57,8 @@ def evaluate(
     output: Output = PLAIN,
 ) -> None:
     """Cross-validate models on a table, then summarize and compare them.
+
+    Example: foldwise evaluate data.csv --target y --model ridge --model forest --save run.foldwise
 
     Parameters
     ----------
@@ -112,6 +104,7 @@ def evaluate(
     from foldwise._cli.models import chosen_models
     from foldwise._fit.parallel.cluster import connected
     from foldwise._inference.choose import find_method
+    from foldwise._present.printouts.evaluation import evaluation
 
     check_level(inference.level)
     if margin is not None:
@@ -143,8 +136,7 @@ def evaluate(
     if save is not None:
         fw.save(run, save)
     alone = Inference(level=inference.level) if method and method.paired_only else inference
-    output.show(fw.summarize(run, by=subgroups, **alone.arguments))
-    if output.is_text and "baseline" not in run.models:
-        _show_baseline(run, inference.level)
-    if output.is_text and len(run.models) > 1:
-        _show_comparison(run, inference, margin)
+    summary = fw.summarize(run, by=subgroups, **alone.arguments)
+    output.show(
+        summary, evaluation(summary, _pairs(run, inference, margin), output.explain) if output.is_text else None
+    )

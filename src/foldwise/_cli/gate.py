@@ -19,6 +19,8 @@ def gate(
 ) -> int:
     """May NEW replace OLD? Exit status 0: pass, 1: fail, 3: cannot tell.
 
+    Example: foldwise gate predictions.csv new old --margin 0.005
+
     Parameters
     ----------
     files_and_models

@@ -20,6 +20,8 @@ from foldwise._results.base import plain
 def inspect(*files: str, metric: str | None = None, source: Source = AS_FOUND, json: bool = False) -> None:
     """How is this file read, and which flags would pin that? It also answers when reading would stop.
 
+    Example: foldwise inspect results.csv
+
     Parameters
     ----------
     files

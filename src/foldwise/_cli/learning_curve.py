@@ -40,6 +40,8 @@ def learning_curve(
 ) -> None:
     """Would more rows help? Each model by the number of training rows, and a projection to more.
 
+    Example: foldwise learning-curve data.csv --target y --model ridge --project 2000
+
     Parameters
     ----------
     file

@@ -1,7 +1,7 @@
 """How a command shows its result."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -11,8 +11,11 @@ import foldwise as fw
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import check_writable
 from foldwise._core.words import inert
+from foldwise._present.blocks import Block
 from foldwise._present.export import Format, export, format_of
 from foldwise._present.plots.formats import figure_format
+from foldwise._present.printouts import blocks_of
+from foldwise._present.terminal import for_terminal
 from foldwise._results.base import FoldwiseResult
 
 
@@ -20,6 +23,9 @@ from foldwise._results.base import FoldwiseResult
 @dataclass(frozen=True, kw_only=True)
 class Output:
     json: Annotated[bool, Parameter(help="Print the result as JSON, and nothing else.")] = False
+    explain: Annotated[bool, Parameter(help="Add what each number means, and the formulas with the numbers in.")] = (
+        False
+    )
     format: Annotated[Format | None, Parameter(help="The format of --output, or without it of what is printed.")] = None
     output: Annotated[
         str | None,
@@ -48,6 +54,8 @@ class Output:
         """Refuse, before any work, a file that could not be written or that is among `inputs`."""
         if self.json and self.output is None and self.format not in (None, "json"):
             raise FoldwiseError(f"--json and --format {self.format} disagree. Give one, or add --output FILE.")
+        if self.explain and not self.is_text:
+            raise FoldwiseError("--explain adds to the printed text. Leave out --json or --format.")
         if self.kind is not None and self.plot is None:
             raise FoldwiseError("--kind chooses the figure that --plot draws. Add --plot FILE.")
         taken = [name for name in inputs if isinstance(name, str)]
@@ -59,7 +67,8 @@ class Output:
             check_writable(self.plot, unless=[*taken, self.output])
             figure_format(self.plot)
 
-    def show(self, result: FoldwiseResult) -> None:
+    def show(self, result: FoldwiseResult, blocks: Sequence[Block] | None = None) -> None:
+        """`blocks` stand in for its printout."""
         # Files come first: a reader that closes the pipe early must not cost them.
         if self.output is not None and self._writes_page:
             fw.report(result, self.output)
@@ -71,7 +80,10 @@ class Output:
 
             save_figure(plot(result, kind=self.kind), self.plot)
         alone = self.table_only and self.output is None
-        write(export(result, format=self._printed, table_only=alone).removesuffix("\n"))
+        if self.is_text and not alone:
+            write(for_terminal(blocks or blocks_of(result, self.explain)))
+        else:
+            write(export(result, format=self._printed, table_only=alone).removesuffix("\n"))
         for doubt in result.diagnostics if alone else ():
             print(f"foldwise: {doubt.code}: {inert(doubt.message)}", file=sys.stderr)
 

@@ -72,6 +72,8 @@ def path(
 ) -> None:
     """Cross-validate the lasso, ridge or elastic net over a grid of penalties.
 
+    Example: foldwise path data.csv --target y --plot path.png
+
     Parameters
     ----------
     file

@@ -28,6 +28,8 @@ def report(
 ) -> None:
     """Write one HTML page that can be sent as it is, or print a methods paragraph.
 
+    Example: foldwise report run.foldwise --output report.html
+
     Parameters
     ----------
     files

@@ -30,6 +30,8 @@ def select(
 ) -> None:
     """Which candidate could be the best, and how good is the winner really?
 
+    Example: foldwise select cv_results.csv
+
     Parameters
     ----------
     files

@@ -49,6 +49,8 @@ def simulate(
 ) -> None:
     """Measure foldwise's intervals on samples whose truth is known.
 
+    Example: foldwise simulate ols --replicates 200
+
     Parameters
     ----------
     scenarios

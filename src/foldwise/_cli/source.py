@@ -13,6 +13,7 @@ from foldwise._cli.file_format import FileFormat
 from foldwise._cli.flags import with_flags as with_flags
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.run import Run
+from foldwise._load.arrays.scores import UNNAMED
 from foldwise._load.reader.options import NAMES, SCHEMES, Options
 
 _TYPED = ("metric", "folds", "repeats", "test_sizes", "test_fraction", "higher_is_better")
@@ -129,7 +130,7 @@ class Source(FileFormat):
             raise FoldwiseError("Several --scores need a name each, as in --scores a=8,10,9 --scores b=7,9,9.")
         return fw.from_scores(
             scores,
-            metric=metric or "loss",
+            metric=metric or UNNAMED,
             folds=self.folds,
             repeats=1 if self.repeats is None else self.repeats,
             test_sizes=self.test_sizes and typed_numbers(self.test_sizes, "--test-sizes"),

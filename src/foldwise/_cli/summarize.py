@@ -19,6 +19,8 @@ def summarize(
 ) -> None:
     """How good is each model, and how sure is that?
 
+    Example: foldwise summarize --scores 8,10,9,13,10 --explain
+
     Parameters
     ----------
     files

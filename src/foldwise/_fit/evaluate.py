@@ -182,7 +182,7 @@ def evaluate(
     doubts += [Diagnostic("failed-fit", f"{why} The model is left out.") for why in failures.values()]
     if truth.ndim == 1 and sees_every_column(learner.estimator for learner in learners if learner.columns is None):
         doubts += telltale_columns(data.X, truth, data.rows.groups, time is not None)
-    made = provenance("evaluate", "scikit-learn", random_state=seed, fits=fits)
+    made = provenance("evaluate", "scikit-learn", random_state=seed, fits=fits, columns=_named_columns(X, y))
     made["versions"] |= library_versions(module for learner in learners for module in learner.modules())
     return replace(
         run,
@@ -191,6 +191,13 @@ def evaluate(
         failures=failures,
         provenance=made,
     )
+
+
+def _named_columns(X: Any, y: Any) -> dict[str, str]:
+    """For the report, where the inputs have names."""
+    features = getattr(X, "column_names", getattr(X, "columns", ()))
+    target = getattr(y, "name", None)
+    return dict.fromkeys(map(str, features), "feature") | ({str(target): "target"} if target else {})
 
 
 def _record(learner: BaseLearner, fits: int) -> dict[str, Any]:

@@ -12,10 +12,13 @@ from foldwise._core.words import inert
 
 @dataclass(frozen=True)
 class Text:
-    """A sentence or two. An answer comes first, a note explains, a doubt is a diagnostic."""
+    """A sentence or two. An answer comes first, a note explains, a doubt is a diagnostic, and a footer comes last.
+
+    A detail shows only in `explain` and the report, as do headings and formulas.
+    """
 
     text: str
-    role: Literal["answer", "plain", "note", "doubt"] = "plain"
+    role: Literal["answer", "plain", "note", "doubt", "footer", "detail", "heading", "formula"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class TextTable:
 
 
 Block: TypeAlias = Text | TextTable
+_PHONE_LETTERS = 42
+_MARKS = {"doubt": "! ", "formula": "  "}
 
 
 def _table_lines(table: TextTable) -> list[str]:
@@ -49,14 +54,21 @@ def _table_lines(table: TextTable) -> list[str]:
     return ["  " + "  ".join(padded(cell, column) for column, cell in enumerate(row)).rstrip() for row in rows]
 
 
-def as_text(blocks: Sequence[Block]) -> str:
-    lines: list[str] = []
+def lines_of(blocks: Sequence[Block]) -> list[tuple[str, Block]]:
+    """Each line of plain text, with the block that it comes from."""
+    lines: list[tuple[str, Block]] = []
     for block in blocks:
+        gap = [""] if lines and lines[-1][0] else []
         if isinstance(block, TextTable):
-            lines += [*([""] if lines and lines[-1] else []), *_table_lines(block), ""]
+            own = [*gap, *_table_lines(block), ""]
         else:
-            lines.append(("! " if block.role == "doubt" else "") + inert(block.text))
-    return "\n".join(lines).rstrip()
+            own = [*gap * (block.role == "heading"), _MARKS.get(block.role, "") + inert(block.text)]
+        lines += [(line, block) for line in own]
+    return lines[:-1] if lines and not lines[-1][0] else lines
+
+
+def as_text(blocks: Sequence[Block]) -> str:
+    return "\n".join(line for line, _ in lines_of(blocks))
 
 
 def _escaped(text: str) -> str:
@@ -66,13 +78,16 @@ def _escaped(text: str) -> str:
 def _table_html(table: TextTable) -> str:
     def row_html(cells: Sequence[str], tag: str) -> str:
         sides = ["left" if column < table.text_columns else "right" for column in range(len(cells))]
-        pairs = zip(sides, cells, strict=True)
-        return "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in pairs)
+        labels = (f' data-label="{_escaped(name)}"' * (tag == "td" and is_wide) for name in table.header)
+        each = zip(sides, labels, cells, strict=True)
+        return "".join(f'<{tag}{label} style="text-align:{side}">{cell}</{tag}>' for side, label, cell in each)
 
+    # On a phone, the report shows each line of a wide table as a list.
+    is_wide = len(table.header) > 3 or max(map(cell_len, _table_lines(table))) > _PHONE_LETTERS
     header, *rows = table.written(_escaped, "<strong>%s</strong>")
     body = "".join(f"<tr>{row_html(row, 'td')}</tr>" for row in rows)
     return (
-        f'<div class="table" style="overflow-x:auto"><table><thead><tr>{row_html(header, "th")}</tr>'
+        f'<div class="table{" wide" * is_wide}" style="overflow-x:auto"><table><thead><tr>{row_html(header, "th")}</tr>'
         f"</thead><tbody>{body}</tbody></table></div>"
     )
 
@@ -80,7 +95,9 @@ def _table_html(table: TextTable) -> str:
 _TEXT_HTML = {
     "answer": '<p class="answer"><strong>{}</strong></p>',
     "plain": "<p>{}</p>",
-    "note": '<p class="note"><small>{}</small></p>',
+    **dict.fromkeys(("note", "footer", "detail"), '<p class="note"><small>{}</small></p>'),
+    "heading": "<p><strong>{}</strong></p>",
+    "formula": '<p class="formula" style="margin-left:1.5em">{}</p>',
     "doubt": '<p class="doubt" style="border-left:4px solid #e69f00;padding-left:.6em">{}</p>',
 }
 

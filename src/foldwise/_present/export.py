@@ -94,8 +94,8 @@ def _tabular(table: TextTable) -> str:
 
 def _latex_block(block: Text | TextTable) -> str:
     if isinstance(block, Text):
-        forms = {"answer": r"\textbf{%s}", "plain": "%s", "note": r"{\small %s}", "doubt": r"\textbf{!} %s"}
-        return r"\noindent " + forms[block.role] % _latex_text(block.text)
+        forms = {"answer": r"\textbf{%s}", "plain": "%s", "doubt": r"\textbf{!} %s"}
+        return r"\noindent " + forms.get(block.role, r"{\small %s}") % _latex_text(block.text)
     return rf"\begin{{center}}{_tabular(block)}\end{{center}}"
 
 
@@ -166,7 +166,7 @@ def export(
     --------
     >>> import foldwise as fw
     >>> print(fw.export(fw.interval(fw.from_scores([8, 10, 9, 13, 10]))).splitlines()[0])
-    **model, loss (lower is better): 10.0, 95% interval 6.5 to 13.5**
+    **model, score: 10.0, 95% interval 6.5 to 13.5**
     """
     if not isinstance(result, FoldwiseResult):
         raise FoldwiseError(

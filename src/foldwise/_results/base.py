@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from foldwise._core.diagnostics import Diagnostic
-from foldwise._core.display import Displayed
+from foldwise._core.display import Displayed, Shown
 from foldwise._core.frames import frame_of
 from foldwise._core.run import Run
 from foldwise._core.schema import Schema, joined_schema
@@ -78,6 +78,10 @@ class FoldwiseResult(Displayed):
     def _records(self) -> list[dict[str, Any]]:
         """The lines of `to_frame` and of a CSV file."""
         return [flat(self, self.diagnostics)]
+
+    def explain(self) -> str:
+        """The printout with all that it leaves out: what each number means, and the formulas with these numbers in."""
+        return Shown(self._rendered(html=False, explain=True))
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON values: what is undefined or unbounded is None.

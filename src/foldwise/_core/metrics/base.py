@@ -139,6 +139,7 @@ class Metric:
     # A scikit-learn scorer gives fold scores only.
     scorer: Any = field(default=None, repr=False, compare=False)
     built_in: bool = field(default=False, repr=False)
+    is_unstated: bool = field(default=False, repr=False, compare=False)  # nobody said that it is a loss
 
     @property
     def label(self) -> str:
@@ -158,4 +159,4 @@ class Metric:
         return f"{'higher' if self.higher_is_better else 'lower'} is better"
 
     def describe(self) -> str:
-        return f"{self.label} ({self.direction})"
+        return self.label if self.is_unstated else f"{self.label} ({self.direction})"

@@ -53,7 +53,7 @@ def inflated_variance(view: View) -> float:
     return factor * view.units.spread / view.units.count
 
 
-def _lost_to_folds(view: View) -> float:
+def lost_to_folds(view: View) -> float:
     """A metric of ranks is centred within each fold, which costs its rarest outcome a degree of freedom each time."""
     rows, folds = view.run.rows, float(view.plan.folds.mean())
     if not view.metric.per_fold or rows is None or not rows.outcome_counts:
@@ -63,7 +63,7 @@ def _lost_to_folds(view: View) -> float:
 
 
 def _at_training_size(view: View, level: float) -> Limits:
-    variance, units = covariance_variance(view) * _lost_to_folds(view), view.units
+    variance, units = covariance_variance(view) * lost_to_folds(view), view.units
     if view.run.stopped and (noise := variance_noise(view)):
         units = replace(units, most_df=max(2 / noise**2, tuning.FEWEST_DF))
     limits = allow_for_imbalance(view, shaped(view, units, variance, level), variance, level)

@@ -11,6 +11,7 @@ import numpy as np
 
 from foldwise._core.types import Array
 from foldwise._core.view import Units, View
+from foldwise._inference.methods.covariance import lost_to_folds
 from foldwise._inference.methods.time_order import time_blocks
 from foldwise._inference.selection.candidates import ROUNDING, Candidates
 from foldwise._inference.shapes import shaped
@@ -94,6 +95,7 @@ def all_pairs(candidates: Candidates) -> Pairs:
     variances = between(spread) / count
     if method == "covariance":
         variances += _excess(candidates, products - repeats * averaged_products, count) / count
+        variances *= lost_to_folds(candidates.views[0])
     elif method == "inflated":
         variances *= np.where(np.outer(zero_one, zero_one), ZERO_ONE_INFLATION, DIFFERENCE_INFLATION)
     elif method == "blocks":

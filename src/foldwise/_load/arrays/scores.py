@@ -1,5 +1,6 @@
 """A run from fold scores."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,17 @@ from foldwise._load.arrays.seeds import by_training, gather_seeds
 from foldwise._load.arrays.values import stated_metric
 
 
+class _Default(str):
+    """Equal to the same text from a user, and yet told from it."""
+
+
+UNNAMED = _Default("loss")
+
+
 def from_scores(
     scores: Any,
     *,
-    metric: Any = "loss",
+    metric: Any = UNNAMED,
     folds: int | None = None,
     repeats: int = 1,
     test_sizes: Any = None,
@@ -71,6 +79,8 @@ def from_scores(
     else:
         plan = plan_of_scores(max(counts.values()), folds, repeats, test_sizes, test_fraction)
     found, values, diagnostics = stated_metric(metric, values, higher_is_better)
+    if metric is UNNAMED:
+        found = replace(found, title="score", is_unstated=higher_is_better is None)
     run = Run(
         plan=plan,
         rows=None,

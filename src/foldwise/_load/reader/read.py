@@ -227,7 +227,9 @@ def read_opened(opened: Opened, options: Options, proposals: list[Proposal]) -> 
             for choice in doubt.rivals
         },
         schema=schema_of_reading(proposals, run),
-        provenance=provenance("read", understood=understood, metric_names=dict(run.metric_aliases), **order),
+        provenance=provenance(
+            "read", table=proposals[0].table.name, understood=understood, metric_names=dict(run.metric_aliases), **order
+        ),
     ), subgroups
 
 

@@ -170,6 +170,7 @@ def _metric_entry(metric: Metric) -> Entry:
         "built_in": metric.built_in,
         "higher_is_better": metric.higher_is_better,
         "bounds": [bound if math.isfinite(bound) else None for bound in metric.bounds],
+        "is_unstated": metric.is_unstated,
         "scales": metric.scaling and metric.scaling.scales,
     }
 
@@ -179,7 +180,8 @@ def _metric_of(entry: Entry) -> Metric:
     bounds = (-math.inf if least is None else float(least), math.inf if most is None else float(most))
     if entry["built_in"] and (found := find(entry["name"])):
         return replace(with_scaling(found, scales=entry["scales"]) if found.scaling else found, bounds=bounds)
-    return Metric(name=entry["name"], title=entry["title"], higher_is_better=entry["higher_is_better"], bounds=bounds)
+    stated = {key: entry[key] for key in ("name", "title", "higher_is_better")}
+    return Metric(**stated, bounds=bounds, is_unstated=entry.get("is_unstated") is True)
 
 
 def _evidence_entry(evidence: Evidence) -> Entry:

@@ -4,7 +4,7 @@ A type defined in `_results/NAME.py` has its printout in `NAME.py` here, under `
 is loaded on first use, so there is no list to keep and a command pays only for what it prints.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import singledispatch
 from importlib import import_module
 
@@ -16,7 +16,7 @@ from foldwise._results.base import schema_of
 
 @singledispatch
 def printout(result: Displayed) -> Iterator[Block]:
-    """The answer first. `blocks_of` adds how the table was read, and the diagnostics."""
+    """The answer first. `blocks_of` adds the diagnostics, and how the table was read."""
     raise NotImplementedError(f"{type(result).__name__} has no printout.")
 
 
@@ -26,13 +26,29 @@ def paper_table(result: Displayed) -> Iterator[Block]:
     return iter(())
 
 
-def blocks_of(result: Displayed) -> list[Block]:
-    home = next(kind.__module__ for kind in type(result).__mro__ if kind.__module__.startswith("foldwise."))
-    import_module(f"{__name__}.{home.rpartition('.')[2]}")
+@singledispatch
+def explanation(result: Displayed) -> Iterator[Block]:
+    """What `explain` adds below the printout."""
+    return iter(())
+
+
+def arranged(result: Displayed, blocks: Iterable[Block], explained: Iterable[Block] | None = None) -> list[Block]:
+    """The answer and tables, then the doubts, then method and reading, each once. Details come with `explained`."""
+    by_role: dict[str, list[Block]] = {"footer": [], "detail": [], "": []}
+    for block in blocks:
+        part = by_role.get(block.role if isinstance(block, Text) else "", by_role[""])
+        part += [block] if part is by_role[""] or block not in part else []
     schema = schema_of(result)
     doubts = (Text(f"{item.code}: {item.message}", "doubt") for item in result.diagnostics)
-    return [*printout(result), *([Text(schema_line(schema), "note")] if schema else []), *doubts]
+    shown = [*by_role[""], *doubts, *by_role["footer"], *([Text(schema_line(schema), "footer")] if schema else [])]
+    return shown if explained is None else [*shown, *by_role["detail"], *explained]
 
 
-def rendered(result: Displayed, *, html: bool) -> str:
-    return (as_html if html else as_text)(blocks_of(result))
+def blocks_of(result: Displayed, explain: bool = False) -> list[Block]:
+    home = next(kind.__module__ for kind in type(result).__mro__ if kind.__module__.startswith("foldwise."))
+    import_module(f"{__name__}.{home.rpartition('.')[2]}")
+    return arranged(result, printout(result), explanation(result) if explain else None)
+
+
+def rendered(result: Displayed, *, html: bool, explain: bool = False) -> str:
+    return (as_html if html else as_text)(blocks_of(result, explain))

@@ -66,17 +66,18 @@ def _added_value(result: AddedValue) -> Iterator[Block]:
     header = ["feature", "information", "with it", "p", "Holm p", "with - without", interval_name(result.level)]
     yield Text(finding_in_words(result), "answer")
     yield TextTable(header, lines, text_columns=3)
+    yield Text(f"p is a heuristic, one-sided test. With - without is in {first._metric.describe()}.", "note")
     yield from _where_they_part(result)
     yield Text(
         "Information: p is a one-sided test, and a heuristic, that the feature tells nothing about the target beyond "
         "the other features. It sets the fit against one with a decoy. Features that can stand in for each other "
         "hide each other: test them as one block.",
-        "note",
+        "detail",
     )
     yield Text(
         f"With - without: the change in {first._metric.describe()} at this number of rows. Each interval and verdict "
         "is for its feature alone.",
-        "note",
+        "detail",
     )
     for removal, words in _REMOVALS.items():
         if names := [value.feature for value in result if value.removal == removal]:

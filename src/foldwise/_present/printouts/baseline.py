@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from foldwise._core.errors import listing
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._core.view import ModelView
@@ -20,3 +21,16 @@ def beside_doing_nothing(run: Run, metric: Metric, level: float) -> Iterator[Blo
     yield Text(f"The baseline of doing nothing predicts {guess} of the training rows. Its {metric.label} is {score}.")
     lines = [[pair.a, pair.verdict, *rounded(pair), p_value(pair.adjusted_p_value)] for pair in pairs]
     yield TextTable(["model", "against it", "difference", interval_name(level), "Holm p"], lines, text_columns=2)
+
+
+def doing_nothing_in_words(run: Run, metric: Metric, level: float) -> Iterator[Text]:
+    if (pairs := against_doing_nothing(run, metric, level)) is None:
+        return
+    score = number(ModelView(pairs[0]._run.main, pairs[0]._metric, pairs[0].b).mean, 3)
+    lagging = [pair.a for pair in pairs if pair.verdict != "better" or (pair.adjusted_p_value or 0) >= 1 - level]
+    beaten = (
+        f"not shown to be beaten by {listing(lagging, 4)}"
+        if lagging
+        else f"{'each' if len(pairs) > 1 else 'the'} model beats that"
+    )
+    yield Text(f"The baseline of doing nothing scores {score}; {beaten}.")

@@ -8,7 +8,7 @@ from foldwise._core.metrics.table import net_benefit
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import number, to_precision
 from foldwise._present.printouts import printout
-from foldwise._present.printouts.interval import design_line, method_line, target_line
+from foldwise._present.printouts.interval import footing
 from foldwise._present.wording import interval_name
 from foldwise._results.decision_curve import DecisionCurve
 
@@ -56,6 +56,5 @@ def _decision_curve(curve: DecisionCurve) -> Iterator[Block]:
     yield TextTable(["model", "threshold", "net benefit", interval_name(curve.level), "treat all"], lines)
     more = f" CSV and JSON hold all {len(curve.thresholds):,} thresholds." if shown.step > 1 else ""
     yield Text(MEANING + more, "note")
-    yield target_line(curve.target, curve._run, several=len(curve.net_benefit) > 1)
-    yield method_line(curve.method, curve.heuristic, curve._caveat)
-    yield design_line(curve._run, net_benefit(curve.thresholds[0]))
+    metric, several = net_benefit(curve.thresholds[0]), len(curve.net_benefit) > 1
+    yield from footing(curve.method, curve.heuristic, curve._caveat, curve.target, curve._run, metric, several)

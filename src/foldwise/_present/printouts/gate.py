@@ -3,16 +3,21 @@
 from collections.abc import Iterator
 
 from foldwise._present.blocks import Block, Text
-from foldwise._present.printouts import printout
-from foldwise._present.printouts.interval import closing_lines
+from foldwise._present.printouts import explanation, printout
+from foldwise._present.printouts.interval import assumed_direction, closing_lines, leader_of
 from foldwise._present.printouts.rows_needed import rows_in_words
 from foldwise._present.wording import estimate_in_words
 from foldwise._results.base import codes_of
 from foldwise._results.gate import Gate
+from foldwise._results.interval import Comparison
 
 
 def _is_unchanged(gate: Gate) -> bool:
     return gate.verdict == "pass" and "unchanged" in codes_of(gate.diagnostics)
+
+
+def _is_worse(pair: Comparison) -> bool:
+    return leader_of(pair) == pair.b and not pair.low <= 0 <= pair.high
 
 
 def gate_in_words(gate: Gate) -> str:
@@ -40,6 +45,14 @@ def _gate(gate: Gate) -> Iterator[Block]:
     yield Text(gate_in_words(gate), "answer")
     if not _is_unchanged(gate):  # that interval only says what pairing cannot tell
         yield Text(estimate_in_words(gate.comparison, f"{gate.new} - {gate.old}"))
+        yield from assumed_direction(gate.comparison._metric)
+    if gate.verdict == "pass" and _is_worse(gate.comparison):
+        yield Text(f"{gate.new} is worse, but by less than the margin.")
     if gate.verdict == "undecided" and "rests-on-guess" not in codes_of(gate.diagnostics):
         yield Text(_outlook(gate))
     yield from closing_lines(gate.comparison)
+
+
+@explanation.register
+def _explained(gate: Gate) -> Iterator[Block]:
+    return explanation(gate.comparison)

@@ -1,34 +1,37 @@
 """The printouts of an interval and of comparisons, and the lines on target, method and design that others share."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from foldwise._core.errors import listing
 from foldwise._core.metrics.base import Metric
 from foldwise._core.run import Run
 from foldwise._core.types import Estimand
+from foldwise._core.view import view_of
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import p_equals, p_value
-from foldwise._present.printouts import printout
+from foldwise._present.printouts import explanation, printout
 from foldwise._present.printouts.rows_needed import ASSUMPTION, look_nested, outlook, outlook_cell
 from foldwise._present.wording import estimate_in_words, interval_name, part_noun, rounded, target_in_words
 from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Interval, IntervalEstimate
 
-
-def target_line(target: Estimand, run: Run, several: bool) -> Text:
-    return Text(f"About: {target_in_words(target, run, several)} (target: {target}).")
+MOST_WORKED = 3  # models or pairs whose formulas `explain` shows
 
 
-def method_line(method: str, heuristic: bool, caveat: str) -> Text:
-    return Text(f"Method: {method}, {'a heuristic' if heuristic else 'not a heuristic'}; {caveat}.")
+def footing(
+    method: str, heuristic: bool, caveat: str, target: Estimand, run: Run, metric: Metric, several: bool
+) -> Iterator[Text]:
+    """The method, design and target in a line, and at length as details."""
+    yield Text(f"Method: {method}{', a heuristic' * heuristic}; {run.describe(metric)}; target: {target}.", "footer")
+    yield Text(f"About: {target_in_words(target, run, several)}.", "detail")
+    yield Text(f"{method} is {'a' if heuristic else 'not a'} heuristic; {caveat}.", "detail")
 
 
-def design_line(run: Run, metric: Metric) -> Text:
-    return Text(f"Design: {run.describe(metric)}.")
-
-
-def about(result: IntervalEstimate, several: bool) -> Iterator[Text]:
-    yield target_line(result.target, result._run, several)
-    yield method_line(result.method, result.heuristic, result._caveat)
+def footing_of(result: IntervalEstimate, several: bool, run: Run | None = None) -> Iterator[Text]:
+    return footing(
+        result.method, result.heuristic, result._caveat, result.target, run or result._run, result._metric, several
+    )
 
 
 def metric_note(metric: Metric, run: Run) -> Iterator[Text]:
@@ -48,8 +51,7 @@ def what_to_buy(results: Sequence[IntervalEstimate]) -> Iterator[Text]:
 
 def closing_lines(result: IntervalEstimate) -> Iterator[Text]:
     yield from what_to_buy([result])
-    yield from about(result, several=isinstance(result, Comparison))
-    yield design_line(result._run, result._metric)
+    yield from footing_of(result, several=isinstance(result, Comparison))
     yield from metric_note(result._metric, result._run)
 
 
@@ -59,14 +61,27 @@ def _interval(interval: Interval) -> Iterator[Block]:
     yield from closing_lines(interval)
 
 
+def leader_of(pair: Comparison) -> str:
+    """The one that scored better, whether or not that shows anything."""
+    if pair.verdict in ("better", "worse"):
+        return pair.a if pair.verdict == "better" else pair.b
+    return pair.a if (pair.estimate > 0) == bool(pair._metric.higher_is_better) or not pair.estimate else pair.b
+
+
+def assumed_direction(metric: Metric) -> Iterator[Text]:
+    if metric.is_unstated:
+        yield Text("Lower scores are taken to be better. If not, pass higher_is_better (--higher-is-better).")
+
+
 def verdict_in_words(pair: Comparison) -> str:
+    first, second = (pair.a, pair.b) if leader_of(pair) == pair.a else (pair.b, pair.a)
     if pair.verdict == "equivalent":
-        return f"They are equivalent: the whole interval lies within the margin of {pair.margin:g}."
+        return f"{first} and {second} are equivalent: the whole interval lies within the margin of {pair.margin:g}."
     if pair.verdict == "undecided":
         if pair.low > 0 or pair.high < 0:
-            return "They differ, but this does not show which is better."
-        return "Cannot tell them apart, which does not show that they are equal."
-    words = f"{pair.a} is {pair.verdict} than {pair.b}"
+            return f"{first} and {second} differ, but this does not show which is better."
+        return f"Cannot tell {first} and {second} apart. That does not show them equal."
+    words = f"{first} is better than {second}"
     if not pair.margin:
         return f"{words}."
     if min(abs(pair.low), abs(pair.high)) > pair.margin:
@@ -75,11 +90,14 @@ def verdict_in_words(pair: Comparison) -> str:
 
 
 def difference(pair: Comparison) -> Iterator[Text]:
-    """The difference, the verdict, and any probabilities."""
-    yield Text(f"{estimate_in_words(pair, f'{pair.a} - {pair.b}')} ({p_equals(pair.p_value)})", "answer")
+    """The verdict, the difference, and what would decide it."""
     yield Text(verdict_in_words(pair), "answer")
+    yield Text(f"{estimate_in_words(pair, f'{pair.a} - {pair.b}')} ({p_equals(pair.p_value)})")
+    yield from assumed_direction(pair._metric)
     if pair.verdict == "undecided" and pair.low <= 0 <= pair.high:
-        yield Text(outlook(pair))
+        yield from outlook(pair)
+        if pair.p_value < 2 * (1 - pair.level):
+            yield Text("This test is two-sided. That of select is one-sided, so it may rule one of them out.", "note")
     if isinstance(pair, BayesianComparison):
         within = f", within the margin {pair.p_equivalent:.3f}" if pair.margin else ""
         yield Text(f"Probability that {pair.a} is worse {pair.p_worse:.3f}{within}, better {pair.p_better:.3f}.")
@@ -128,21 +146,55 @@ def _comparison(pair: Comparison) -> Iterator[Block]:
     yield from closing_lines(pair)
 
 
-@printout.register
-def _comparisons(pairs: Comparisons) -> Iterator[Block]:
-    apart = sum((pair.adjusted_p_value or 0) < 1 - pairs.level for pair in pairs)
-    lines = [
-        [pair.a, pair.b, pair.verdict, *rounded(pair), p_value(pair.p_value), p_value(pair.adjusted_p_value)]
-        for pair in pairs
+def leader_in_words(pairs: Comparisons) -> str:
+    """The model that no other beats on average, and whom it cannot be told from after Holm's adjustment."""
+    metric, alpha = pairs[0]._metric, 1 - pairs.level
+    apart = [pair for pair in pairs if (pair.adjusted_p_value or 0) < alpha]
+    if pairs.baseline is not None:
+        better = [pair.a for pair in apart if leader_of(pair) == pair.a]
+        worse = f"; worse: {listing(names, 6)}" if (names := [pair.a for pair in apart if pair.a not in better]) else ""
+        return f"Better than {pairs.baseline} in {metric.describe()}: {listing(better, 6) or 'none shown'}{worse}."
+    if metric.higher_is_better is None:
+        return f"{metric.describe()}: {len(apart)} of {len(pairs)} pairs differ."
+    best = Counter(map(leader_of, pairs)).most_common(1)[0][0]
+    close = [
+        name for pair in pairs if best in (pair.a, pair.b) and pair not in apart for name in {pair.a, pair.b} - {best}
     ]
-    header, needs = ["a", "b", "a is", "a - b", interval_name(pairs.level), "p", "Holm p"], [*map(outlook_cell, pairs)]
+    rest = f"but cannot be told from {listing(close, 6)}" if close else "and is better than every other model"
+    return f"{best} scored best in {metric.describe()}, {rest}."
+
+
+def pair_table(pairs: Comparisons) -> Iterator[Block]:
+    lines = [[pair.a, pair.b, pair.verdict, *rounded(pair), p_value(pair.adjusted_p_value)] for pair in pairs]
+    header, needs = ["a", "b", "a is", "a - b", interval_name(pairs.level), "Holm p"], [*map(outlook_cell, pairs)]
     if is_open := set(needs) != {"-"}:
         header, lines = [*header, "rows needed"], [[*line, need] for line, need in zip(lines, needs, strict=True)]
-    differ = "pairs differ" if pairs.baseline is None else f"models differ from {pairs.baseline}"
-    yield Text(f"{pairs[0]._metric.describe()}: {apart} of {len(pairs)} {differ} after Holm's adjustment.", "answer")
     yield TextTable(header, lines, text_columns=3)
     yield Text("Each interval and verdict is for its pair alone. Holm p allows for looking at all these pairs.", "note")
     if is_open:
-        yield Text(f"Rows needed, a heuristic: so many in all would probably decide a pair, if {ASSUMPTION}.", "note")
+        yield Text(f"Rows needed, a heuristic: so many in all would probably decide a pair, if {ASSUMPTION}.", "detail")
     yield from _nested_hint(*pairs)
+
+
+@printout.register
+def _comparisons(pairs: Comparisons) -> Iterator[Block]:
+    if len(pairs) == 1 and pairs.baseline is None:
+        yield from difference(pairs[0])
+    else:
+        yield Text(leader_in_words(pairs), "answer")
+        yield from assumed_direction(pairs[0]._metric)
+    yield from pair_table(pairs)
     yield from closing_lines(pairs[0])
+
+
+@explanation.register
+def _working(result: IntervalEstimate) -> Iterator[Block]:
+    from foldwise._present.printouts.working import working
+
+    models = (result.a, result.b) if isinstance(result, Comparison) else (cast(Interval, result).model,)
+    return working(view_of(result._run.main, result._metric, *models), result)
+
+
+@explanation.register
+def _workings(pairs: Comparisons) -> Iterator[Block]:
+    return (block for pair in pairs.comparisons[:MOST_WORKED] for block in explanation(pair))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.printouts import printout
-from foldwise._present.printouts.interval import design_line, method_line, metric_note, target_line
+from foldwise._present.printouts.interval import footing, metric_note
 from foldwise._present.wording import estimate_in_words, interval_name, rounded
 from foldwise._results.learning_curve import LearningCurve
 
@@ -34,15 +34,14 @@ def _learning_curve(curve: LearningCurve) -> Iterator[Block]:
             f"these. It goes no further than {curve.most_rows:,} rows.",
             "note",
         )
-    yield Text("All sizes are tested on the same rows, so their intervals move together.", "note")
+    yield Text("All sizes are tested on the same rows, so their intervals move together.", "detail")
     first, *_ = intervals = next(iter(curve.intervals.values()))
     if refits := [(size, each) for size, each in zip(curve.sizes, intervals, strict=True) if each.target == "refit"]:
         yield Text(
             f"From {refits[0][0]:,} rows on, the fits have four fifths of all the rows, and the interval is that of "
             f"evaluate, for the refit (method: {refits[0][1].method}).",
-            "note",
+            "detail",
         )
-    yield target_line(curve.target, curve._run, len(curve.intervals) > 1)
-    yield method_line(first.method, first.heuristic, first._caveat)
-    yield design_line(curve._run, first._metric)
+    several = len(curve.intervals) > 1
+    yield from footing(first.method, first.heuristic, first._caveat, curve.target, curve._run, first._metric, several)
     yield from metric_note(first._metric, curve._run)

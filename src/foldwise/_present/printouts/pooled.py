@@ -26,6 +26,13 @@ def pooled_answer(pooled: Pooled) -> Iterator[Text]:
         [pooled.estimate, pooled.low, pooled.high, pooled.prediction_low, pooled.prediction_high],
     )
     estimate, low, high, new_low, new_high = to_precision(values, pooled.high - pooled.low, pooled.other is not None)
+    if pooled.verdict == "undecided":
+        pair = f"{pooled.model} and {pooled.other}"
+        yield Text(f"Cannot tell {pair} apart on average. That does not show them equal.", "answer")
+    elif pooled.verdict is not None:
+        but = f", but not surely in a new {noun}" if pooled.prediction_low <= 0 <= pooled.prediction_high else ""
+        first, second = (pooled.model, pooled.other)[:: 1 if pooled.verdict == "better" else -1]
+        yield Text(f"{first} is better than {second} on average{but}.", "answer")
     test = "" if pooled.p_value is None else f" ({p_equals(pooled.p_value)})"
     yield Text(
         f"{subject_of(pooled)}, {pooled._metric.describe()}, mean over {counted(len(pooled.weights), noun)}: "
@@ -38,11 +45,6 @@ def pooled_answer(pooled: Pooled) -> Iterator[Text]:
         yield Text(
             f"In a new {noun}, expect {new_low} to {new_high} ({percent(pooled.level)} prediction interval).", "answer"
         )
-    if pooled.verdict == "undecided":
-        yield Text("On average they cannot be told apart, which does not show that they are equal.", "answer")
-    elif pooled.verdict is not None:
-        but = f", but not surely in a new {noun}" if pooled.prediction_low <= 0 <= pooled.prediction_high else ""
-        yield Text(f"On average {pooled.model} is {pooled.verdict} than {pooled.other}{but}.", "answer")
 
 
 def _parts(pooled: Pooled) -> TextTable:
@@ -66,10 +68,11 @@ def _pooled(pooled: Pooled) -> Iterator[Block]:
     yield _parts(pooled)
     scale = "" if pooled.scale == "identity" else f" on the {pooled.scale} scale"
     yield Text(f"Between {noun}s: tau^2 = {number(pooled.tau2, 3)}{scale}, I^2 = {pooled.i2:.0%}.")
-    seen = "; a centre's own rows may have trained its models, so one that gave none can do worse" * pooled._were_seen
-    yield Text(f"About: the population of {noun}s like these (target: {pooled.target}){seen}.")
-    weights = "" if pooled.weighting == "variance" else ", weighted by size since their own variances would mislead"
+    if pooled._were_seen:
+        yield Text("A centre's own rows may have trained its models, so one that gave none can do worse.", "note")
+    weights = "" if pooled.weighting == "variance" else ", weighted by size"
+    yield Text(f"Method: {pooled.method} (REML, Hartung-Knapp){weights}; target: {pooled.target}.", "footer")
     yield Text(
-        f"Method: {pooled.method} (REML, Hartung-Knapp){weights}; it takes the true values as about normal{scale}."
+        f"About: the population of {noun}s like these. It takes their true values as about normal{scale}.", "detail"
     )
-    yield from (Text(reading, "note") for reading in pooled._readings)
+    yield from (Text(reading, "footer") for reading in pooled._readings)

@@ -59,7 +59,8 @@ def pair_table(ranking: Ranking, most: float = _MOST_PAIRS) -> Iterator[Block]:
 @printout.register
 def _ranking(ranking: Ranking) -> Iterator[Block]:
     scope = f"{ranking._metric.describe()} over {counted(len(ranking.scores), 'data set')}"
-    yield Text(f"{scope}: {leaders_in_words(ranking)}", "answer")
+    yield Text(leaders_in_words(ranking), "answer")
+    yield Text(f"By {scope}:")
     lines = [
         [model, f"{rank:.2f}", "yes" if model in ranking.leaders else "no"]
         for model, rank in ranking.mean_ranks.items()
@@ -70,9 +71,9 @@ def _ranking(ranking: Ranking) -> Iterator[Block]:
         f"Friedman's test that all rank alike: chi-squared {number(ranking.statistic)}, {p_equals(ranking.p_value)}."
     )
     yield _nemenyi(ranking)
-    yield Text(f"About: new data sets like these, not any one of them (target: {ranking.target}).")
-    yield Text(f"Method: {ranking.method}, not a heuristic; it takes the data sets as independent.")
-    yield from (Text(reading, "note") for reading in ranking._readings)
+    yield Text(f"Method: {ranking.method}; target: {ranking.target}.", "footer")
+    yield Text("About: new data sets like these, not any one of them. It takes them as independent.", "detail")
+    yield from (Text(reading, "footer") for reading in ranking._readings)
 
 
 def _scores_of(scores: list[float]) -> list[str]:

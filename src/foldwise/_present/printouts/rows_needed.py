@@ -1,9 +1,11 @@
 """How many rows would help, in words."""
 
 import math
+from collections.abc import Iterator
 
 from foldwise._core.growth import SENSIBLE_GROWTH, growth_to_width, rows_after
 from foldwise._core.words import counted
+from foldwise._present.blocks import Text
 from foldwise._present.numbers import number
 from foldwise._results.base import codes_of
 from foldwise._results.interval import Comparison, Interval
@@ -17,18 +19,20 @@ def rows_in_words(rows: int | None, growth: float) -> str:
     return f"{counted(rows, 'row')} in all"
 
 
-def outlook(pair: Comparison) -> str:
+def outlook(pair: Comparison) -> Iterator[Text]:
     """Of an undecided comparison."""
+    yield Text(_outlook(pair))
+    yield Text(f"The rows needed are a heuristic. It assumes that {ASSUMPTION}.", "detail")
+
+
+def _outlook(pair: Comparison) -> str:
     if pair._growth is not None:
         rows = rows_in_words(pair.rows_needed, pair._growth)
-        return f"Roughly {rows} would probably decide it, if {ASSUMPTION}. That is a heuristic."
+        return f"Roughly {rows} would probably decide it, if the difference stays."
     if pair.limited_by == "seeds" or (pair._run.has_seeds and pair._run.rows is None):
         return "No sensible number of rows would decide it: the noise of the seeds remains. Train with more seeds."
     remedy = "" if pair.margin else " With a margin, they might be shown to be equivalent."
-    return (
-        f"No sensible number of rows would decide it: if {ASSUMPTION}, {SENSIBLE_GROWTH} times as many would not."
-        + remedy
-    )
+    return f"No sensible number of rows would decide it: not even {SENSIBLE_GROWTH} times as many.{remedy}"
 
 
 def outlook_cell(pair: Comparison) -> str:

@@ -11,7 +11,7 @@ from foldwise._present.printouts import printout
 
 def readings(run: Run) -> list[Text]:
     """How a file was read, if the run came from one."""
-    return [Text(reading, "note") for reading in run.readings]
+    return [Text(reading, "footer") for reading in run.readings]
 
 
 def race_note(run: Run) -> Iterator[Text]:

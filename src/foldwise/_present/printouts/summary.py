@@ -1,15 +1,19 @@
 """The printout of a summary."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 
 from foldwise._core.metrics.base import Metric
+from foldwise._core.view import ModelView
+from foldwise._core.words import counted
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import number
-from foldwise._present.printouts import printout
-from foldwise._present.printouts.interval import about, metric_note, what_to_buy
+from foldwise._present.printouts import explanation, printout
+from foldwise._present.printouts.interval import MOST_WORKED, footing_of, metric_note, what_to_buy
 from foldwise._present.printouts.run import race_note, readings
 from foldwise._present.printouts.scores import on_resamples, on_test_set
-from foldwise._present.wording import interval_name, part_noun, rounded
+from foldwise._present.wording import estimate_in_words, interval_name, part_noun, rounded
 from foldwise._results.interval import Interval
 from foldwise._results.summary import Summary, SummaryRow
 
@@ -37,8 +41,8 @@ def _cells(interval: Interval | None, estimate: float | None = None) -> tuple[st
 
 def interval_table(summary: Summary, metric: Metric) -> Iterator[Block]:
     rows = [row for row in summary.rows if row.metric == metric.name]
-    if any(row.interval for row in rows):
-        lines = [[row.model, *_cells(row.interval)] for row in rows]
+    if rows:
+        lines = [[row_name(row), *_cells(row.interval, row.pooled if row.mean is None else row.mean)] for row in rows]
         yield TextTable(["model", "estimate", interval_name(summary.level)], lines)
 
 
@@ -53,7 +57,9 @@ def subgroup_table(summary: Summary, metric: Metric) -> Iterator[Block]:
 def about_intervals(summary: Summary) -> Iterator[Block]:
     by_method = {row.interval.method: row.interval for row in summary.rows if row.interval}
     for interval in by_method.values():
-        yield from about(interval, several=len(summary) > 1)
+        yield from footing_of(replace(interval, _metric=summary._metrics[0]), len(summary) > 1, summary._run)
+    if not by_method:
+        yield Text(f"Design: {summary._run.describe(summary._metrics[0])}.", "footer")
     pooled = any(row.interval and row.interval.estimate != row.mean for row in summary.rows)
     traits = summary._run.plan.traits
     if by_method and not (traits.hides_folds or traits.fixed_models or traits.bootstrap):
@@ -61,7 +67,7 @@ def about_intervals(summary: Summary) -> Iterator[Block]:
         if pooled and any(metric.per_fold for metric in summary._metrics):
             ranking = "AUC and concordance" if summary._metrics[0].censored else "AUC"
             centre += f"; for {ranking}, the mean of the folds weighted by size"
-        yield Text(f"The estimate is {centre}.", "note")
+        yield Text(f"The estimate is {centre}.", "detail")
 
 
 def _overlap(summary: Summary) -> Iterator[Block]:
@@ -97,15 +103,50 @@ def descriptions(summary: Summary) -> Iterator[Block]:
     yield from _overlap(summary)
 
 
-@printout.register
-def _summary(summary: Summary) -> Iterator[Block]:
+def _score(row: SummaryRow) -> float | None:
+    return row.interval.estimate if row.interval else None if row.partial else row.mean
+
+
+def headline(summary: Summary) -> Iterator[Text]:
+    metric = summary._metrics[0]
+    rows = [row for row in summary.rows if row.metric == metric.name]
+    scored = {row.model: score for row in rows if (score := _score(row)) is not None}
+    if len(rows) == 1 and rows[0].interval:
+        yield Text(estimate_in_words(rows[0].interval, rows[0].model), "answer")
+    elif len(scored) > 1 and metric.higher_is_better is not None and not metric.is_unstated:
+        best = (max if metric.higher_is_better else min)(scored, key=scored.__getitem__)
+        yield Text(f"{best} scored best of {len(scored):,} in {metric.describe()}.", "answer")
+        yield Text("Whether that is more than luck, compare or select can say; these intervals cannot.", "note")
+    else:
+        yield Text(f"{metric.describe()} of {counted(len(rows), 'model')}:", "answer")
+
+
+def tables_and_notes(summary: Summary, named: bool) -> Iterator[Block]:
+    """`named`: whether each table needs the name of its metric."""
     for metric in summary._metrics:
-        yield Text(f"{metric.describe()}: {summary._run.describe(metric)}", "answer")
+        yield from [Text(f"{metric.describe()}:")] * named
         yield from interval_table(summary, metric)
         yield from subgroup_table(summary, metric)
         yield from what_to_buy([row.interval for row in summary.rows if row.metric == metric.name and row.interval])
         yield from metric_note(metric, summary._run)
     yield from race_note(summary._run)
-    yield from readings(summary._run)
     yield from about_intervals(summary)
+    yield from readings(summary._run)
+
+
+@printout.register
+def _summary(summary: Summary) -> Iterator[Block]:
+    yield from headline(summary)
+    blocks = tables_and_notes(summary, named=len(summary._metrics) > 1)
+    is_said = len(summary.rows) == 1 and summary.rows[0].interval is not None
+    yield from islice(blocks, is_said, None)  # one interval needs no table
+
+
+@explanation.register
+def _explained(summary: Summary) -> Iterator[Block]:
+    from foldwise._present.printouts.working import working
+
     yield from descriptions(summary)
+    metric = summary._metrics[0]
+    for row in [row for row in summary.rows if row.metric == metric.name][:MOST_WORKED]:
+        yield from working(ModelView(summary._run.main, metric, row.model), row.interval)

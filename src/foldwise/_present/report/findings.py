@@ -1,6 +1,7 @@
 """Everything that a run's evidence can answer, and why it cannot answer the rest."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,6 +29,11 @@ class Findings:
     selection: Selection | None
     obstacles: tuple[str, ...]  # why `pairs` or `selection` is missing
     options: Mapping[str, Any]  # of the method
+    other_pairs: tuple[Comparisons, ...] = ()  # on the further metrics
+
+    @property
+    def pairs_by_metric(self) -> tuple[Comparisons, ...]:
+        return (*([self.pairs] if self.pairs else ()), *self.other_pairs)
 
     @property
     def run(self) -> Run:
@@ -49,7 +55,8 @@ class Findings:
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        return distinct(*(part.diagnostics for part in (self.summary, self.pairs, self.selection) if part is not None))
+        parts = (self.summary, *self.pairs_by_metric, self.selection)
+        return distinct(*(part.diagnostics for part in parts if part is not None))
 
 
 def _select(run: Run, metric: Metric, level: float) -> Selection:
@@ -82,11 +89,20 @@ def find_out(
             if is_test:
                 raise
             obstacles.append(str(error))
+    others = []
+    for metric in summary._metrics[1:] if pairs else ():
+        with suppress(FoldwiseError):  # its table of intervals says what is lacking
+            others.append(compare_all(run, metric=metric, level=level, **how))
     if count > 2:
         try:
             selection = _select(run, main, level)
         except FoldwiseError as error:
             obstacles.append(str(error))
     return Findings(
-        summary=summary, pairs=pairs, selection=selection, obstacles=tuple(dict.fromkeys(obstacles)), options=options
+        summary=summary,
+        pairs=pairs,
+        selection=selection,
+        obstacles=tuple(dict.fromkeys(obstacles)),
+        options=options,
+        other_pairs=tuple(others),
     )

@@ -31,7 +31,11 @@ def centres(findings: Findings) -> Iterator[Markup]:
 
 
 def result_sections(result: FoldwiseResult) -> dict[str, list[Markup]]:
-    rest = [block for block in blocks_of(result) if not isinstance(block, Text) or block.role in ("plain", "note")]
+    rest = [
+        block
+        for block in blocks_of(result, explain=True)
+        if not isinstance(block, Text) or block.role not in ("answer", "doubt")
+    ]
     parts = {"The evidence": [*figure_of(result), html_of(rest)]}
     if isinstance(result, Ranking):
         parts["Each data set"] = [html_of(paper_table(result))]

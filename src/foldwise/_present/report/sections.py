@@ -12,14 +12,12 @@ from foldwise._present.numbers import number, p_value
 from foldwise._present.plots.shown_models import best_first
 from foldwise._present.printouts import printout
 from foldwise._present.printouts.baseline import beside_doing_nothing
-from foldwise._present.printouts.interval import design_line
 from foldwise._present.printouts.selection import one_se_choices
 from foldwise._present.printouts.summary import about_intervals, descriptions, interval_table, subgroup_table
 from foldwise._present.report import places, validation
 from foldwise._present.report.findings import Findings
 from foldwise._present.report.markup import figure_of, html_of
 from foldwise._present.wording import how_good
-from foldwise._results.interval import Comparisons
 from foldwise._results.selection import Selection
 from foldwise._results.summary import Summary
 
@@ -58,16 +56,20 @@ def _candidates(selection: Selection) -> list[Markup]:
     return [*figure_of(selection), html_of([table, Text(note, "note"), *one_se_choices(selection)])]
 
 
-def _differences(pairs: Comparisons) -> list[Markup]:
-    """The design has a section of its own."""
-    result = pairs[0] if len(pairs) == 1 else pairs
-    design = design_line(pairs[0]._run, pairs[0]._metric)
-    return [html_of(block for block in printout(result) if block != design), *figure_of(result)]
+def _differences(findings: Findings) -> Iterator[Markup]:
+    """For each metric that allows them. The design has a section of its own, and only the first has a figure."""
+    for pairs in findings.pairs_by_metric:
+        result, is_main = pairs[0] if len(pairs) == 1 else pairs, pairs is findings.pairs
+        hidden = ("footer",) if is_main else ("footer", "detail", "note")
+        if len(findings.pairs_by_metric) > 1:
+            yield Markup("<h3>{}</h3>").format(inert(pairs[0]._metric.describe()))
+        yield html_of(block for block in printout(result) if not (isinstance(block, Text) and block.role in hidden))
+        yield from figure_of(result) if is_main else ()
 
 
 def sections(findings: Findings) -> dict[str, list[Markup]]:
     """The parts of each section that has any, by its heading. A section is one line here."""
-    summary, pairs, selection = findings.summary, findings.pairs, findings.selection
+    summary, selection = findings.summary, findings.selection
     place = {row.model: rank for rank, row in enumerate(best_first(summary, findings.metric))}
     names = [metric.name for metric in summary._metrics]
     rows = sorted(summary.rows, key=lambda row: (names.index(row.metric), place.get(row.model, len(place))))
@@ -76,7 +78,7 @@ def sections(findings: Findings) -> dict[str, list[Markup]]:
     parts = {
         how_good(len(summary)): list(_performance(summary)),
         "Which could be the best?": _candidates(selection) if selection is not None and findings.has_set else [],
-        "Do the models differ?": [] if pairs is None else _differences(pairs),
+        "Do the models differ?": list(_differences(findings)),
         "Better than doing nothing?": [html_of(baseline)] if baseline else [],
         "Subgroups": list(_subgroups(summary)),
         "Centre by centre": list(places.centres(findings)),

@@ -1,0 +1,114 @@
+"""What `explain` adds: each formula, with the run's own numbers put in."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from foldwise._core.view import View
+from foldwise._inference.method import quantile
+from foldwise._inference.methods.bounds import hoeffding_radius, obstacle, stated_range
+from foldwise._inference.methods.covariance import covariance_variance
+from foldwise._present.blocks import Block, Text
+from foldwise._present.numbers import number, percent
+from foldwise._results.interval import IntervalEstimate
+
+_MOST_TERMS = 10
+_CORRELATION = 0.2  # for the sake of an example
+
+
+def _plain(value: float) -> str:
+    return f"{value:.6g}"
+
+
+def _joined(terms: Iterable[str], sign: str = " + ") -> str:
+    listed = list(terms)
+    return sign.join(listed if len(listed) <= _MOST_TERMS else [*listed[:3], "...", listed[-1]])
+
+
+def _fold_scores(view: View) -> Iterator[str]:
+    scores, (mean, sd) = view.scores.tolist(), view.score_moments
+    count = len(scores)
+    yield f"K = {count} scores: {_joined(map(_plain, scores), ', ')}"
+    yield f"fold mean = ({_joined(map(_plain, scores))}) / {count} = {_plain(mean)}"
+    squares = _joined(f"({_plain(score)} - {_plain(mean)})²" for score in scores)
+    yield f"s² = ({squares}) / ({count} - 1) = {number(sd**2)}"
+    yield f"fold SD s = sqrt({number(sd**2)}) = {number(sd)}"
+
+
+def _standard_errors(view: View) -> Iterator[str]:
+    plan, sd, rho = view.plan, view.score_moments[1], _CORRELATION
+    count, s = plan.n_splits, number(sd)
+    yield f"naive SE = s / sqrt(K) = {s} / sqrt({count}) = {number(sd / math.sqrt(count))}, if folds were independent"
+    if (ratio := plan.test_to_train) is None:
+        return
+    if plan.traits.partitions and np.ptp(plan.folds) == 0:
+        folds = int(plan.folds[0])
+        yield f"overlap of two training sets = ({folds} - 2) / ({folds} - 1) = {(folds - 2) / (folds - 1):.0%} of each"
+    known, hidden = sd * math.sqrt((1 + (count - 1) * rho) / count), sd * math.sqrt(1 / count + rho / (1 - rho))
+    yield (
+        f"SE under a fold correlation r = s x sqrt((1 + (K - 1) r) / K); at r = {rho}: "
+        f"{s} x sqrt((1 + {count - 1} x {rho}) / {count}) = {number(known)}"
+    )
+    yield (
+        "the same, given that correlated scores also make s too small = s x sqrt(1/K + r / (1 - r)) = "
+        f"{s} x sqrt(1/{count} + {rho} / {1 - rho:g}) = {number(hidden)}"
+    )
+    yield (
+        "corrected SE, which takes r to be the share of rows tested = s x sqrt(1/K + test rows / training rows) = "
+        f"{s} x sqrt(1/{count} + {number(ratio)}) = {number(sd * math.sqrt(1 / count + ratio))}"
+    )
+
+
+def _interval(view: View, result: IntervalEstimate) -> Iterator[str]:
+    se, df = result.standard_error, result.degrees_of_freedom
+    if result.method == "covariance":
+        units, noun = view.units, "groups" if view.run.has_groups else "rows"
+        shared = covariance_variance(view) * units.count - units.spread
+        yield (
+            f"the default's SE = sqrt((variance between {noun} + covariance from shared training rows) / {noun}) = "
+            f"sqrt(({number(units.spread)} + {number(max(0.0, shared))}) / {units.count:,}) = "
+            f"{number(math.sqrt(covariance_variance(view)))}"
+        )
+    multiple = quantile(result.level, df or math.inf)
+    low, high = result.estimate - multiple * se, result.estimate + multiple * se
+    which = "z" if df is None else f"t({number(df, 3)})"
+    yield (
+        f"estimate ± {which} x SE of {result.method} = {number(result.estimate)} ± {number(multiple)} x {number(se)} = "
+        f"{number(low)} to {number(high)}"
+    )
+    if not np.allclose([low, high], [result.low, result.high], 0, 1e-6 * (high - low)):
+        yield (
+            f"the {percent(result.level)} interval, once its limits allow for the metric's range, skew and tails: "
+            f"{number(result.low)} to {number(result.high)}"
+        )
+
+
+def _two_delta(view: View, result: IntervalEstimate) -> str:
+    rule = "if no candidate's score is off by more than Δ, the winner is within 2Δ of the best"
+    span, count = stated_range(view, None), len(view.run.models)
+    if span is None or obstacle(view, span):
+        half, rule = (result.high - result.low) / 2, f"{rule}. Taking half the interval for Δ, which proves nothing"
+        return f"{rule}: 2Δ = 2 x {number(half)} = {number(2 * half)}"
+    radius = hoeffding_radius(view, span[1] - span[0], (1 - result.level) / count)
+    return (
+        f"{rule}. By Hoeffding, for {count} of them at {percent(result.level)}: Δ = {number(radius)}, "
+        f"and 2Δ = {number(2 * radius)}"
+    )
+
+
+def working(view: View, result: IntervalEstimate | None) -> Iterator[Block]:
+    traits, lines = view.plan.traits, list[str]()
+    is_published = view.parts[0].published is not None
+    if view.plan.n_splits > 1 and not (traits.bootstrap or traits.hides_folds):
+        if is_published:
+            lines.append(
+                f"fold mean = {_plain(view.score_moments[0])} and s = {number(view.score_moments[1])}, as given"
+            )
+        if is_published or np.isfinite(view.scores).all():
+            lines += [*(() if is_published else _fold_scores(view)), *_standard_errors(view)]
+    if result is not None:
+        lines += [*_interval(view, result), *([] if view.is_difference else [_two_delta(view, result)])]
+    if lines:
+        yield Text(f"The working for {view.name}, {view.metric.label}:", "heading")
+        yield from (Text(line, "formula") for line in lines)
