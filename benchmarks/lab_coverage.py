@@ -1,7 +1,7 @@
 """The table of docs/coverage.md: the lab's standard scenarios, with a column for each method."""
 
 import argparse
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 from workloads import print_table
 
@@ -9,7 +9,7 @@ import foldwise as fw
 
 SEED = 2026
 QUICK = ["auto", "inflated", "corrected_t", "naive_t", "wald"]
-COSTLY = ["nested", "conservative_z"]  # these get half the replicates
+COSTLY = ["nested", "conservative_z"]  # these get a fifth of the replicates
 
 
 def percent(share):
@@ -21,7 +21,7 @@ def totals(rows):
         "fits": rows[0].fits,
         f"93% or more, of {len(rows)}": sum(row.refit >= 0.93 - 1e-9 for row in rows),
         "worst": percent(min(row.refit for row in rows)),
-        "width": f"{geometric_mean(row.width for row in rows):.2f}",
+        "width": f"{geometric_mean(row.width for row in rows):.3f}",
     }
 
 
@@ -36,8 +36,10 @@ def main():
         rows = fw.simulate("standard", methods=methods, **settings, **more).rows
         return {method: [row for row in rows if row.method == method] for method in methods}
 
-    found = columns(QUICK, options.replicates) | columns(["repeated_t"], options.replicates, scores_only=True)
-    found |= columns(COSTLY, options.replicates // 2)
+    found = columns(QUICK, options.replicates)
+    print(f"auto: {totals(found['auto'])}, plain mean of widths {fmean(row.width for row in found['auto']):.3f}\n")
+    found |= columns(["repeated_t"], options.replicates // 2, scores_only=True)
+    found |= columns(COSTLY, options.replicates // 5)
     summaries = list(map(totals, found.values()))
     lines = [[f"**{name}**", *(f"**{each[name]}**" for each in summaries)] for name in summaries[0]]
     for default, *others in zip(*found.values(), strict=True):

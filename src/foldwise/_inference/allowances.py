@@ -21,7 +21,7 @@ from foldwise._inference.shapes import is_positive_loss, log_scale, shaped
 # The Theil index of squared normal errors: its mean, and its SD times the root of the count.
 _NORMAL_THEIL, _NORMAL_THEIL_SD = 0.7296, 0.897
 _ROWS_AT_ONCE = 50_000
-_REPEATS_APART = 9  # all pairs of the default plan, and linear work beyond it
+USUAL_REPEATS = 10
 
 
 def allow_for_imbalance(view: View, limits: Limits, variance: float, level: float) -> Limits:
@@ -49,7 +49,7 @@ def _tail_share(view: View) -> tuple[float, float]:
     if view.metric.needs == "probability" or math.isfinite(view.metric.bounds[1]) or not is_positive_loss(view):
         return 0.0, 0.0
     excess = _tail_excess(view)
-    return min(1.0, max(0.0, (excess - tuning.TAIL_ONSET) * tuning.X_PHASE)), excess
+    return min(1.0, max(0.0, excess - tuning.TAIL_ONSET)), excess
 
 
 def allow_for_tail(view: View, limits: Limits, level: float) -> Limits:
@@ -81,11 +81,7 @@ def _unseen_square(part: ModelView, view: View, sign: int, level: float) -> floa
     own, variance = part.units.averaged, part.units.spread / part.units.count
     follows = min(1.0, max(0.0, sign * float(view.units.averaged @ own) / (float(own @ own) or math.inf)))
     limits = allow_for_tail(part, shaped(part, part.units, variance, level), level)
-    return (
-        share
-        * follows**tuning.X_POWER
-        * max(0.0, (limits.high - part.mean) ** 2 - quantile(level, limits.df) ** 2 * variance)
-    )
+    return share * follows * max(0.0, (limits.high - part.mean) ** 2 - quantile(level, limits.df) ** 2 * variance)
 
 
 def _inherit_tails(view: View, limits: Limits, level: float) -> Limits:
@@ -109,7 +105,7 @@ def _by_repeat(view: ModelView) -> list[Sample]:
 def _gap_of_labels(repeats: Sequence[Sample], error_rate: float) -> float:
     """More rows settle the labels that flip between repeats, for the better in so far as the model beats chance."""
     rows, labels = repeats[0], np.array([repeat.predicted for repeat in repeats])
-    steps = range(1, min(len(repeats), _REPEATS_APART + 1))
+    steps = range(1, min(len(repeats), USUAL_REPEATS))  # all pairs of the default plan, and linear work beyond it
     flips = np.sum([np.count_nonzero(labels[step:] != labels[:-step], axis=0) for step in steps], axis=0)
     flipping = weighted_mean(flips, rows.weights) / sum(len(repeats) - step for step in steps)
     chance = 1 - float(np.bincount(rows.y, rows.shares).max())
@@ -168,6 +164,8 @@ def allow_for_learning(view: View, limits: Limits, level: float) -> Limits:
     perfect = metric.bounds[bool(metric.higher_is_better)]
     error = abs(limits.estimate - perfect)
     gap = _gap_of_labels(repeats, error) if metric.zero_one else _gap_of_numbers(view, repeats)
+    if view.run.stopped and not metric.zero_one:  # the middle of few repeats is itself noisy, which hides a part
+        gap *= max(1.0, (1 - 1 / USUAL_REPEATS) / (1 - 1 / len(repeats)))
     shift = min(tuning.GAP_SLOPE * (gap - tuning.GAP_ONSET * limits.se), tuning.MOST_SHIFT * limits.se)
     if not shift > 0:
         return limits

@@ -58,10 +58,8 @@ def _views(run: Run) -> list[ModelView]:
 
 
 def _has_settled(views: Sequence[ModelView], is_race: bool) -> bool:
-    repeats = views[0].plan.n_repeats
-    if is_race:  # close rivals never settle, and it costs little which of them wins
-        return repeats >= tuning.RACE_REPEATS
-    return repeats > 1 and all(map(_is_settled, _questions(views)))
+    """In a race, close rivals would never settle, and it costs little which of them wins."""
+    return views[0].plan.n_repeats >= tuning.FEWEST_REPEATS and (is_race or all(map(_is_settled, _questions(views))))
 
 
 def until_settled(stopping: Stopping, models: Sequence[str], first: Callable[[int, Sequence[str]], Run]) -> Run:

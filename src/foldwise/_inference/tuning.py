@@ -20,7 +20,6 @@ IMBALANCE_SLOPE = 7  # the variance's growth with the rest
 
 # A heavy tail: by how many SDs the losses are more unequal than squared normal errors.
 TAIL_ONSET = 1.25  # phased in over one more SD, so that the limit never jumps
-X_PHASE, X_POWER = 1, 1
 TAIL_RISE, TAIL_RISE_SLOPE = 1.4, 0.1  # the upper limit's floor; it suits t(3) noise
 WORST_MULTIPLE = 3  # no unseen row is taken to be worse than this many times the worst seen
 
@@ -43,10 +42,9 @@ BLOCK_INFLATION = 1.5  # for the dependence that is left between them
 BOOTSTRAP_BIAS = 0.2
 
 # Designs that stop early.
-SETTLED = 0.35  # the relative error that the splits may leave in an interval's variance
-FEWEST_DF = 10
+SETTLED = 0.5  # the relative error that the splits may leave in an interval's variance
+FEWEST_REPEATS = 3  # two show the splits' noise too badly; in a race, more hardly change the winner's risk
 RACE_LEVEL = 0.98  # a candidate is out when the leader beats it at a one-sided 1%
-RACE_REPEATS = 3  # more hardly change the winner's risk
 
 # These only decide when a diagnostic is raised.
 STEEP_GAIN = 0.15  # steep-learning-curve: the refit's gain, as a share of the error

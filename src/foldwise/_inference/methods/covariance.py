@@ -9,7 +9,7 @@ from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.plan import Role
 from foldwise._core.view import View
 from foldwise._inference import tuning
-from foldwise._inference.allowances import allow_for_imbalance, allow_for_learning, allow_for_tail
+from foldwise._inference.allowances import USUAL_REPEATS, allow_for_imbalance, allow_for_learning, allow_for_tail
 from foldwise._inference.method import Limits, Method
 from foldwise._inference.shapes import is_positive_loss, shaped
 
@@ -64,8 +64,9 @@ def lost_to_folds(view: View) -> float:
 
 def _at_training_size(view: View, level: float) -> Limits:
     variance, units = covariance_variance(view) * lost_to_folds(view), view.units
-    if view.run.stopped and (noise := variance_noise(view)):
-        units = replace(units, most_df=max(2 / noise**2, tuning.FEWEST_DF))
+    if view.run.stopped:  # it stopped when that variance looked small, so part of its error is added
+        short_of_full = max(0.0, 1 - math.sqrt((view.plan.n_repeats - 1) / (USUAL_REPEATS - 1)))
+        variance *= 1 + short_of_full * variance_noise(view)
     limits = allow_for_imbalance(view, shaped(view, units, variance, level), variance, level)
     return allow_for_tail(view, limits, level)
 
