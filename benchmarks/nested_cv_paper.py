@@ -2,7 +2,7 @@
 
     python benchmarks/nested_cv_paper.py [SAMPLES] [REPEATS]
 
-100 rows of 20 standard normal features, of which the first has slope 1 or 2; unpenalised logistic
+100 rows of 20 standard normal features with slope 1 for the first, or of 10 with slope 2; unpenalised logistic
 regression; 0-1 loss; 10 folds; 90% intervals on the arcsine scale, as in the authors' scripts.
 The paper has 200 repeats. Here the refit's risk is exact, where the paper measures it on a pool.
 """
@@ -21,7 +21,8 @@ from foldwise._lab.populations import Population, even
 from foldwise._lab.replicates import Replicates
 from foldwise._lab.trial import Model, Synthetic
 
-N_ROWS, FEATURES, FOLDS, LEVEL = 100, 20, 10, 0.9
+N_ROWS, FOLDS, LEVEL = 100, 10, 0.9
+FEATURES = {1: 20, 2: 10}  # by slope
 # By slope: the misses of plain and of nested CV (interval above / below the risk), and the ratio of widths.
 PUBLISHED = {1: ("10 / 8", "3 / 5", 1.23), 2: ("11 / 3", "4 / 1", 1.47)}
 
@@ -29,7 +30,7 @@ PUBLISHED = {1: ("10 / 8", "3 / 5", 1.23), 2: ("11 / 3", "4 / 1", 1.47)}
 @dataclass(frozen=True)
 class LogisticModel(Population):
     def sample(self, rng):
-        X = rng.standard_normal((self.n_rows, FEATURES))
+        X = rng.standard_normal((self.n_rows, len(self.effects)))
         y = (rng.random(self.n_rows) < special.expit(X @ self.effects)).astype(np.int8)
         return X, Rows(count=self.n_rows, y=y, target=Classes((0, 1), 1))
 
@@ -50,8 +51,8 @@ def arcsine_limits(estimate, inflation):
 
 def measure(trial, repeats):
     """The distances of both limits from the refit's risk, for plain and for nested CV."""
-    plain = fw.interval(trial.cross_validate(fw.designs.kfold(FOLDS))[0], method="wald", level=LEVEL)
-    run = trial.cross_validate(fw.designs.nested(FOLDS, repeats, plain_runs=-(-repeats // 5)))[0]
+    plain = fw.interval(trial.cross_validate(fw.designs.kfold(FOLDS, stratify=False))[0], method="wald", level=LEVEL)
+    run = trial.cross_validate(fw.designs.nested(FOLDS, repeats, plain_runs=-(-repeats // 5), stratify=False))[0]
     nested = fw.interval(run, method="nested", variant="authors", level=LEVEL)
     limits = [arcsine_limits(plain.estimate, 1), arcsine_limits(nested.estimate, nested.details["inflation"])]
     return np.array(limits) - trial.refit[0]
@@ -67,7 +68,7 @@ def main(samples=1500, repeats=100):
     print(f"{samples} samples, {repeats} repeats. Misses in percent: interval above / below the risk.\n")
     print("| slope | plain CV | paper | nested CV | paper | ratio of widths | paper |\n|---|---|---|---|---|---|---|")
     for slope, (plain, nested, ratio) in PUBLISHED.items():
-        population = LogisticModel(N_ROWS, even(FEATURES, 1, slope**2))
+        population = LogisticModel(N_ROWS, even(FEATURES[slope], 1, slope**2))
         scenario = Synthetic(f"slope-{slope}", population, {"logistic": Model(Logistic(0))}, "error_rate")
         found = np.array(Replicates(samples, seed=0).of(lambda _, trial: measure(trial, repeats), [scenario])[0])
         widths = np.ptp(found, axis=2).mean(axis=0)
