@@ -107,7 +107,7 @@ def test_typed_scores(capsys):
 
 def test_typed_scores_do_not_import_scikit_learn():
     program = (
-        "import sys; from foldwise._cli.app import main; main(['summarize', '--scores', '8,10,9,13,10']);"
+        "import sys; from foldwise._cli.app import main; main(['summarize', '--scores', '8,10,9,13,10', '--explain']);"
         "sys.exit(any(name in sys.modules for name in ('sklearn', 'numba', 'matplotlib')))"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)

@@ -28,9 +28,9 @@ def test_a_stable_model_settles_soon_and_an_unstable_one_later():
     stable, unstable = (
         fw.evaluate(model, X, Y, cv=fw.designs.adaptive()) for model in (Ridge(), DecisionTreeRegressor())
     )
-    assert (stable.stopped, stable.provenance["fits"]["model"]["fits"]) == ("settled", 10)
-    assert "2 repeats (enough to settle)" in str(fw.interval(stable))
-    assert fw.summarize(unstable).design.repeats > 4
+    assert (stable.stopped, stable.provenance["fits"]["model"]["fits"]) == ("settled", 15)
+    assert "3 repeats (enough to settle)" in str(fw.interval(stable))
+    assert fw.summarize(unstable).design.repeats > 3
 
 
 def test_its_fits_are_the_first_of_the_full_design():

@@ -49,7 +49,7 @@ def test_the_learning_allowance_by_hand():
     middle = np.median(run.evidence["m1"].responses["value"].reshape(10, -1), axis=0)
     mean, se = plain.estimate, plain.standard_error
     gap = mean - np.mean((middle - run.rows.y) ** 2)
-    factor = np.exp(-min(2 * (gap - 0.3 * se), 1.2 * se) / mean)
+    factor = np.exp(-min(2 * (gap - 0.3 * se), se) / mean)
     assert factor < 0.9
     assert (result.estimate, result.standard_error) == (mean, se)
     assert limits(result) == close((plain.low * factor, plain.high * factor**0.5))
@@ -100,13 +100,17 @@ def skewed_pair(harm):
     return fw.from_losses(losses, fold=fold, repeat=np.repeat(np.arange(10), len(harm)))
 
 
-def test_the_skew_allowance_by_hand():
-    harm = stats.lognorm.ppf(np.arange(0.5, 100) / 100, 1) - 2
-    result = fw.compare(skewed_pair(harm), "new", "old")
-    stretch = (result.high - result.estimate) / (result.estimate - result.low)
-    assert stretch == close(1 + stats.skew(harm) / 10, 1e-9)
-    touching = fw.compare(skewed_pair(harm), "old", "new", level=1 - result.p_value)
-    assert abs(touching.low) < 1e-9
+@pytest.mark.parametrize("metric", ["mse", "rmse"])
+def test_a_difference_inherits_the_tail_of_the_model_that_it_follows(metric):
+    lines, heavy = repeated_folds(200, 5, 3), stats.t.ppf(np.linspace(0.005, 0.995, 200), 2) ** 2
+    run = fw.from_losses({"heavy": np.tile(heavy, 3), "even": np.full(600, 9.0)}, metric=metric, **lines)
+    own, result = fw.interval(run, "heavy", metric="mse"), fw.compare(run, "heavy", "even")
+    scale = 1 if metric == "mse" else 2 * own.estimate**0.5
+    assert result.high - result.estimate == close((own.high - own.estimate) / scale, 1e-9)
+    assert result.estimate - result.low < (result.high - result.estimate) / 1.5
+    turned = fw.compare(run, "even", "heavy")
+    assert (turned.low, turned.p_value) == close((-result.high, result.p_value))
+    assert (result.p_value < 0.05) == (result.high < 0)
 
 
 def test_a_symmetric_difference_gets_no_allowance():
@@ -120,7 +124,7 @@ def test_the_tail_allowance_by_hand():
     result = fw.interval(fw.from_losses(np.tile(losses, 3), **repeated_folds(count, 5, 3)))
     shares = losses / losses.mean()
     excess = (np.mean(shares * np.log(shares)) - 0.7296) * count**0.5 / 0.897
-    rise = stats.t.ppf(0.975, count - 1) * min(2.2, 1.4 + 0.1 * excess) / count ** (1 / 3)
+    rise = stats.t.ppf(0.975, count - 1) * (1.4 + 0.1 * excess) / count ** (1 / 3)
     assert result.high == close(losses.mean() * np.exp(rise))
 
 

@@ -33,7 +33,7 @@ def test_verdicts(by, margin, verdict):
 
 
 def test_undecided_is_not_called_equal():
-    assert "Cannot tell them apart" in str(shifted(0))
+    assert "Cannot tell a and b apart. That does not show them equal." in str(shifted(0))
 
 
 @pytest.mark.parametrize(

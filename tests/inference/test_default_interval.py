@@ -101,7 +101,7 @@ def test_one_run_is_inflated(zero_one, paired, factor):
     assert result.standard_error**2 == close(factor * np.var(a - b if paired else a, ddof=1) / N)
 
 
-def test_auc_gets_wilsons_shape_with_a_floor():
+def test_auc_gets_wilsons_lower_limit_with_a_floor_and_an_upper_one_that_does_not_lean():
     y = np.arange(N) % 2
     scores = np.round(y + losses(8), 1)
     table = np.empty((REPEATS, N))
@@ -113,7 +113,9 @@ def test_auc_gets_wilsons_shape_with_a_floor():
     mean, variance, *_ = by_hand(table)
     floor = 30 * 30 / (1 + 29 * ((1 - mean) / (2 - mean) + mean / (1 + mean)))
     result = fw.interval(fw.from_predictions(np.tile(y, REPEATS), scores.ravel(), metric="roc_auc", **LINES))
-    assert limits(result) == close(wilson(mean, min(mean * (1 - mean) / variance, floor), N))
+    trials = min(mean * (1 - mean) / (variance * 30 / (30 - FOLDS)), floor)
+    assert result.low == close(wilson(mean, trials, N)[0])
+    assert result.high == close(mean + stats.t.ppf(0.975, N - 1) * (mean * (1 - mean) / trials) ** 0.5)
 
 
 def test_time_blocks():

@@ -55,7 +55,7 @@ def test_se_at_moves_both_ways():
 def test_unequal_folds_show_both_means_and_say_which_the_interval_is_for():
     summary = fw.summarize(fw.from_losses([1, 2, 3, 10], fold=[1, 1, 1, 2]))
     assert (summary["model"].mean, summary["model"].pooled, summary["model"].interval.estimate) == (6, 4, 4)
-    assert "The estimate is the pooled value" in str(summary)
+    assert "The estimate is the pooled value" in summary.explain()
     assert row_of([2, 10], test_sizes=[3, 1]).pooled == 4
     assert row_of([3, 5], test_sizes=[3, 1], metric="rmse").pooled == pytest.approx(13**0.5)
     assert row_of([0.7, 0.8], test_sizes=[3, 1], metric="roc_auc").pooled is None
@@ -69,10 +69,10 @@ def test_training_size_and_overlap():
 
 
 def test_the_printout_says_what_each_number_is():
-    text = str(fw.summarize(fw.from_scores([8, 10, 9, 13, 10], metric="mse")))
+    summary = fw.summarize(fw.from_scores([8, 10, 9, 13, 10], metric="mse"))
     for phrase in ("mean squared error (lower is better)", "5 folds", "naive SE", "no confidence interval", "target"):
-        assert phrase in text
-    assert "±" not in text
+        assert phrase in summary.explain()
+    assert "±" not in str(summary)
 
 
 def test_results_are_frozen_and_give_strict_json_and_frames():

@@ -44,7 +44,7 @@ def with_evidence(**evidence):
 RUNS = {
     "five scores": (lambda: fw.from_scores(SCORES["new"]), "10.0, 95% interval 6.5 to 13.5"),
     "two models": (lambda: fw.from_scores(PAIR), "The answer new is better than old."),
-    "three models": (lambda: fw.from_scores(SCORES), "The answer new scored best of 3"),
+    "three models": (lambda: fw.from_scores(SCORES), "The answer new is the best"),
     "no direction": (lambda: fw.from_scores(SCORES, metric="kappa"), "cannot say which model is better"),
     "repeat means": (lambda: fw.from_scores(SCORES["new"], repeats=5), "10, no interval"),
     "all zero": (lambda: fw.from_scores([0, 0, 0]), "placeholder"),
@@ -113,7 +113,7 @@ def test_a_healthy_run_raises_no_doubt_and_gives_its_seed(page):
 def test_200_models_are_all_listed_in_a_small_page(page):
     scores = np.random.default_rng(0).normal(np.linspace(10, 20, 200)[:, None], 1, (200, 5))
     html = page(fw.from_scores({f"m{index}": row for index, row in enumerate(scores)}))
-    assert "scored best of 200" in words(html, "answer")
+    assert "Best of 200" in words(html, "answer")
     assert all(html.count(f">m{index}<") == 3 for index in range(200))
     assert len(html) < 1e6
 

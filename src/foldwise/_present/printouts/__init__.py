@@ -22,7 +22,7 @@ def printout(result: Displayed) -> Iterator[Block]:
 
 @singledispatch
 def paper_table(result: Displayed) -> Iterator[Block]:
-    """A table that is too long to print, with its caption. Exports and the report have it."""
+    """A table that the printout leaves out, with its caption. Exports and the report have it."""
     return iter(())
 
 

@@ -49,4 +49,4 @@ def on_resamples(summary: Summary) -> Iterator[Block]:
     shown = [name for name in BOOTSTRAP_DETAILS if any(name in each for each in details)]
     cells = [[number(each.get(name)) for name in shown] for each in details]
     yield _table(summary, [BOOTSTRAP_DETAILS[name][0] for name in shown], list(zip(summary.rows, cells, strict=True)))
-    yield from (Text(": ".join(BOOTSTRAP_DETAILS[name]), "note") for name in shown)
+    yield from (Text(": ".join(BOOTSTRAP_DETAILS[name]), "detail") for name in shown)

@@ -40,7 +40,10 @@ def winner_and_set(selection: Selection) -> Iterator[Text]:
         others = rivals[0] if len(rivals) == 1 else f"{len(rivals):,} others"
         yield Text(f"{selection.best} scored best, but {others} cannot be {ruled_out}.", "answer")
     elif count > 1:
-        yield Text(f"{selection.best} is the best: every other ranked candidate is {ruled_out}.", "answer")
+        yield Text(
+            f"{selection.best} is the best: every other ranked candidate is ruled out, at {percent(selection.level)}.",
+            "answer",
+        )
     yield from (Text(words, "plain" if count > 1 else "answer") for words in _winner(selection))
     yield from assumed_direction(selection._metric)
 

@@ -9,7 +9,7 @@ from foldwise._core.view import ModelView
 from foldwise._core.words import counted
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import number
-from foldwise._present.printouts import explanation, printout
+from foldwise._present.printouts import explanation, paper_table, printout
 from foldwise._present.printouts.interval import MOST_WORKED, footing_of, metric_note, what_to_buy
 from foldwise._present.printouts.run import race_note, readings
 from foldwise._present.printouts.scores import on_resamples, on_test_set
@@ -129,24 +129,33 @@ def tables_and_notes(summary: Summary, named: bool) -> Iterator[Block]:
         yield from subgroup_table(summary, metric)
         yield from what_to_buy([row.interval for row in summary.rows if row.metric == metric.name and row.interval])
         yield from metric_note(metric, summary._run)
+    yield from on_resamples(summary) if summary._run.plan.traits.bootstrap else ()
     yield from race_note(summary._run)
     yield from about_intervals(summary)
     yield from readings(summary._run)
+
+
+def _is_one_interval(summary: Summary) -> bool:
+    return len(summary.rows) == 1 and summary.rows[0].interval is not None
 
 
 @printout.register
 def _summary(summary: Summary) -> Iterator[Block]:
     yield from headline(summary)
     blocks = tables_and_notes(summary, named=len(summary._metrics) > 1)
-    is_said = len(summary.rows) == 1 and summary.rows[0].interval is not None
-    yield from islice(blocks, is_said, None)  # one interval needs no table
+    yield from islice(blocks, _is_one_interval(summary), None)  # the headline holds all that its table would
+
+
+@paper_table.register
+def _one_line(summary: Summary) -> Iterator[Block]:
+    yield from interval_table(summary, summary._metrics[0]) if _is_one_interval(summary) else ()
 
 
 @explanation.register
 def _explained(summary: Summary) -> Iterator[Block]:
     from foldwise._present.printouts.working import working
 
-    yield from descriptions(summary)
+    yield from () if summary._run.plan.traits.bootstrap else descriptions(summary)
     metric = summary._metrics[0]
     for row in [row for row in summary.rows if row.metric == metric.name][:MOST_WORKED]:
         yield from working(ModelView(summary._run.main, metric, row.model), row.interval)
