@@ -21,7 +21,14 @@ from foldwise._lab.trial import contrast
 NEUTRAL = {
     "covariance": {
         **dict.fromkeys(("IMBALANCE_ONSET", "IMBALANCE_SLOPE", "TAIL_ONSET", "TAIL_RISE", "TAIL_RISE_SLOPE"), 0),
-        **{"WORST_MULTIPLE": 1, "GAP_ONSET": 0, "GAP_SLOPE": 1, "MOST_SHIFT": math.inf, "FLIPS_GAINED": 0},
+        **{
+            "WORST_MULTIPLE": 1,
+            "SKEW_ONSET": -math.inf,
+            "GAP_ONSET": 0,
+            "GAP_SLOPE": 1,
+            "MOST_SHIFT": math.inf,
+            "FLIPS_GAINED": 0,
+        },
     },
     "inflated": dict.fromkeys(("INFLATION", "ZERO_ONE_INFLATION", "DIFFERENCE_INFLATION"), 1),
     "repeated_t": {"WITHIN_REPEATS": 1, "BETWEEN_REPEATS": 0, "MOST_DF": math.inf},

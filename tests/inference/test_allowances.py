@@ -100,6 +100,15 @@ def skewed_pair(harm):
     return fw.from_losses(losses, fold=fold, repeat=np.repeat(np.arange(10), len(harm)))
 
 
+def test_the_skew_allowance_by_hand():
+    harm = stats.lognorm.ppf(np.arange(0.5, 100) / 100, 1) - 2
+    result = fw.compare(skewed_pair(harm), "new", "old")
+    stretch = (result.high - result.estimate) / (result.estimate - result.low)
+    assert stretch == close(1 + stats.skew(harm) / 10, 1e-9)
+    touching = fw.compare(skewed_pair(harm), "old", "new", level=1 - result.p_value)
+    assert abs(touching.low) < 1e-9
+
+
 @pytest.mark.parametrize("metric", ["mse", "rmse"])
 def test_a_difference_inherits_the_tail_of_the_model_that_it_follows(metric):
     lines, heavy = repeated_folds(200, 5, 3), stats.t.ppf(np.linspace(0.005, 0.995, 200), 2) ** 2

@@ -77,7 +77,7 @@ def test_csv_keeps_negative_numbers_exact():
 def test_markdown_renders_a_name_as_it_is(name):
     render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
     gate = fw.gate(fw.from_scores({name: [8, 10, 9, 13, 10], "old": [9, 13, 11, 15, 13]}), name, "old", margin=1)
-    for result in (named(name), gate):
+    for result in (fw.summarize(fw.from_scores({name: [8, 9], "old": [9, 13]}, metric="mse")), gate):
         page = Page(render(fw.export(result)))
         assert page.text.count(name) >= str(result).count(name) > 1
         assert page.tags <= {"p", "strong", "table", "thead", "tbody", "tr", "th", "td"}

@@ -94,7 +94,7 @@ def test_a_gate_that_passes_a_worse_model_says_so():
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_a_line_in_the_list_and_an_example(command, capsys):
-    assert re.search(rf"│ {command} +[A-Z]\w+ ", run_command(capsys, "--help")[1])
+    assert re.search(rf"│ {command} +[A-Z][\w-]+ ", run_command(capsys, "--help")[1])
     assert re.search(rf"Example: .*foldwise {command}", run_command(capsys, command, "--help")[1])
 
 

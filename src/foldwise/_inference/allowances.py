@@ -59,7 +59,7 @@ def allow_for_tail(view: View, limits: Limits, level: float) -> Limits:
     count, as the error does for t(3) noise, and supposes no row worse than three times the worst seen.
     """
     if view.is_difference:
-        return _inherit_tails(view, limits, level)
+        return _tails_of_difference(view, limits, level)
     share, excess = _tail_share(view)
     if not share:
         return limits
@@ -84,15 +84,35 @@ def _unseen_square(part: ModelView, view: View, sign: int, level: float) -> floa
     return share * follows * max(0.0, (limits.high - part.mean) ** 2 - quantile(level, limits.df) ** 2 * variance)
 
 
-def _inherit_tails(view: View, limits: Limits, level: float) -> Limits:
-    """Rows that a sample lacks would cost one model more than the other, so each model's tail moves one limit."""
-    up, down = (_unseen_square(part, view, sign, level) for part, sign in zip(view.parts, (1, -1), strict=True))
-    if not (up or down):
+def _skewed_stretches(view: View, se: float) -> tuple[float, float]:
+    """A sample that lacks the long tail of a difference has both a small mean and a small variance.
+
+    These are the factors for the upper and the lower reach, beyond what the allowance for dependence gave.
+    The median shows whether there is such a tail: the third moment is too noisy.
+    """
+    deviations = view.units.averaged
+    if view.is_zero_one or view.metric.trials is not None or not (largest := float(np.abs(deviations).max())):
+        return 1.0, 1.0
+    deviations = deviations / largest
+    skew = float((deviations**3).sum() / (deviations**2).sum() ** 1.5)  # of the mean
+    lean = -float(np.median(deviations) / np.abs(deviations).mean()) * math.sqrt(len(deviations))
+    share = min(1.0, math.copysign(1, skew) * lean - tuning.SKEW_ONSET)
+    stretch = (1 + share * abs(skew)) * largest * float(deviations.std(ddof=1)) / math.sqrt(len(deviations)) / se
+    stretch = max(1.0, stretch) if share > 0 else 1.0
+    return (stretch, 1.0) if skew > 0 else (1.0, stretch)
+
+
+def _tails_of_difference(view: View, limits: Limits, level: float) -> Limits:
+    """Each limit moves for the difference's own skew, or for the rows that would cost one model more than the other."""
+    if not (reach := limits.high - limits.estimate):
         return limits
-    reach = limits.high - limits.estimate
-    above, below = math.sqrt(reach**2 + up), math.sqrt(reach**2 + down)
-    moved = replace(limits, low=limits.estimate - below, high=limits.estimate + above)
-    return moved.tested_at(limits.estimate * reach / (below if limits.estimate > 0 else above))
+    unseen = (_unseen_square(part, view, sign, level) for part, sign in zip(view.parts, (1, -1), strict=True))
+    stretches = zip(_skewed_stretches(view, limits.se), unseen, strict=True)
+    up, down = (max(stretch, math.sqrt(1 + square / reach**2)) for stretch, square in stretches)
+    if up == down == 1:
+        return limits
+    moved = replace(limits, low=limits.estimate - down * reach, high=limits.estimate + up * reach)
+    return moved.tested_at(limits.estimate / (down if limits.estimate > 0 else up))
 
 
 def _by_repeat(view: ModelView) -> list[Sample]:

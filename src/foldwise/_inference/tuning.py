@@ -23,6 +23,9 @@ TAIL_ONSET = 1.25  # phased in over one more SD, so that the limit never jumps
 TAIL_RISE, TAIL_RISE_SLOPE = 1.4, 0.1  # the upper limit's floor; it suits t(3) noise
 WORST_MULTIPLE = 3  # no unseen row is taken to be worse than this many times the worst seen
 
+# A skewed difference: the mean's distance from the median, in about its standard errors.
+SKEW_ONSET = 1.5  # symmetric samples seldom reach it; phased in over one more
+
 # The refit's gain over the fold models, in standard errors.
 GAP_ONSET = 0.3  # a smaller gap costs no coverage
 GAP_SLOPE = 2  # repeats show only a part of the gain
