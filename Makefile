@@ -4,7 +4,7 @@ LOWEST := build/lowest
 RELEASE ?= HEAD
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lowest lint docs bench coverage browser record-release
+.PHONY: demo test lowest lint docs gallery bench coverage browser record-release
 
 demo: .venv/installed
 	$(BIN)/foldwise evaluate --example diabetes
@@ -24,6 +24,9 @@ lint: .venv/installed-dev
 docs: .venv/installed-dev
 	$(BIN)/python docs/generate.py
 	$(BIN)/mkdocs build --strict
+
+gallery: .venv/installed-dev
+	$(BIN)/python docs/gallery.py
 
 bench: .venv/installed-dev
 	for script in benchmarks/*_speed.py; do echo "## $$script"; $(ONE_THREAD) $(BIN)/python $$script || exit; done

@@ -7,31 +7,41 @@ exclude_docs: "*.py"
 validation:
   anchors: warn
 nav:
-  - Quick start: index.md
-  - Understand:
+  - Start:
+      - Quick start: index.md
+      - For ML engineers: for-engineers.md
+      - For clinical researchers: for-clinicians.md
+      - For actuaries: for-actuaries.md
+      - For forecasters: for-forecasters.md
+      - For students: for-students.md
+      - Coming from other tools: coming-from.md
+  - What do I have?:
+      - Result files: files.md
+      - A table of data: data.md
+      - A booster, a network, any model: models.md
+      - One test set, and seeds: test-sets.md
+      - Censored outcomes: survival.md
+      - Many series: forecasts.md
+      - Many data sets or centres: many-places.md
+  - What do I ask?:
+      - Which could be the best?: selection.md
+      - May it ship?: gate.md
+      - What would help?: what-would-help.md
+      - Is it calibrated and useful?: clinical.md
+      - Which penalty?: path.md
+      - How do I show it?: reports.md
+      - Gallery: gallery.md
+  - Can I trust it?:
       - What each number means: numbers.md
       - Which method to use: methods.md
-      - Measured coverage and the lab: coverage.md
-      - Coming from other tools: coming-from.md
-  - Do:
-      - Choose among candidates: selection.md
-      - What would help: what-would-help.md
-      - Read files: files.md
-      - Fit models to a file: data.md
-      - Any model: models.md
-      - One test set, and seeds: test-sets.md
-      - Many data sets and centres: many-places.md
-      - Forecasts of many series: forecasts.md
-      - Censored outcomes: survival.md
-      - Gate a release: gate.md
-      - Calibration, decision curves and the bootstrap: clinical.md
-      - Figures and reports: reports.md
-      - The elastic-net path: path.md
+      - Measured coverage: coverage.md
+  - Can it be cheaper?:
+      - Fewer fits: cost.md
       - Speed: speed.md
-      - Cluster and checkpoints: cluster.md
+      - Clusters and checkpoints: cluster.md
   - Look up:
       - Metrics: metrics.md
       - Diagnostics: diagnostics.md
       - API: api.md
       - Commands: commands.md
-  - Contribute: contributing.md
+      - Contributing: contributing.md

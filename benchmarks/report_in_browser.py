@@ -12,6 +12,8 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 from report_speed import candidates
 from scipy.special import expit
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import Ridge
 from workloads import print_table
 
 import foldwise as fw
@@ -27,7 +29,7 @@ NAMES = [
     "x" * 200,
 ]
 
-# On a screen, wide tables scroll in their own box. Text in a figure must stay inside that figure.
+# No table may need scrolling, and text in a figure must stay inside that figure.
 OVERFLOW = """() => {
     const page = document.documentElement;
     const found = page.scrollWidth > page.clientWidth ? [`the page is ${page.scrollWidth} px wide`] : [];
@@ -35,8 +37,8 @@ OVERFLOW = """() => {
         const inner = text.getBoundingClientRect(), outer = text.closest("svg").getBoundingClientRect();
         if (inner.left < outer.left - 1 || inner.right > outer.right + 1) found.push(`cut off: ${text.textContent}`);
     }
-    for (const table of matchMedia("print").matches ? document.querySelectorAll(".table") : []) {
-        if (table.scrollWidth > table.clientWidth) found.push("a table is wider than the paper");
+    for (const table of document.querySelectorAll(".table")) {
+        if (table.scrollWidth > table.clientWidth + 1) found.push(`cut off: ${table.innerText.slice(0, 30)}`);
     }
     return found;
 }"""
@@ -61,6 +63,30 @@ def cases():
         "forecast": (fw.from_predictions(sales, forecasts, time=np.datetime64("2023-01-01") + np.arange(rows)), {}),
         "awkward-names": (fw.from_scores(named, metric="<i>cost in $", higher_is_better=False), {}),
         "200-models": (candidates(200, rows), {}),
+        "centres": (fw.pool(clinical, "logistic", "forest", by=patient % 6), {}),
+        **fitted_cases(rng),
+    }
+
+
+def fitted_cases(rng):
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    models = {f"ridge {alpha}": Ridge(alpha) for alpha in (0.01, 0.1, 1, 100)}
+    onset, last_visit = rng.exponential(8 * np.exp(-20 * X["bmi"])), rng.uniform(1, 10, len(X))
+    risks = {name: expit(20 * X["bmi"] + rng.normal(0, noise, len(X))) for name, noise in (("cox", 0.2), ("tree", 1))}
+    outcome, fold = fw.survival(np.minimum(onset, last_visit), onset <= last_visit), np.arange(len(X)) % 5
+    seeds = {
+        name: {seed: y + rng.normal(0, noise, len(y)) for seed in range(3)} for name, noise in (("a", 50), ("b", 55))
+    }
+    panel = {"time": np.arange(len(X)) // 2, "series": np.arange(len(X)) % 2, "metric": "mase"}
+    sets = {f"set {at}": fw.evaluate(models, X, y + rng.normal(0, 30, len(y)), cv=5) for at in range(12)}
+    return {
+        "race": (fw.evaluate(models, X, y, cv=fw.designs.race(), metric=["mse", "r2"]), {}),
+        "bootstrap": (fw.evaluate(Ridge(), X, y, cv=fw.designs.bootstrap(30)), {}),
+        "censored": (fw.from_predictions(outcome, risks, fold=fold, metric=["concordance", "brier@5"]), {}),
+        "seeds": (fw.from_test_set(y, seeds), {}),
+        "panel": (fw.evaluate(models, X, y, **panel), {}),
+        "data-sets": (sets, {}),
+        "added-value": (fw.added_value(Ridge(0.01), X, y, ["age", "bmi"]), {}),
     }
 
 
