@@ -28,10 +28,8 @@ def footing(
     yield Text(f"{method} is {'a' if heuristic else 'not a'} heuristic; {caveat}.", "detail")
 
 
-def footing_of(result: IntervalEstimate, several: bool, run: Run | None = None) -> Iterator[Text]:
-    return footing(
-        result.method, result.heuristic, result._caveat, result.target, run or result._run, result._metric, several
-    )
+def footing_of(result: IntervalEstimate, several: bool) -> Iterator[Text]:
+    return footing(result.method, result.heuristic, result._caveat, result.target, result._run, result._metric, several)
 
 
 def metric_note(metric: Metric, run: Run) -> Iterator[Text]:

@@ -1,7 +1,6 @@
 """The printout of a summary."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
 from foldwise._core.metrics.base import Metric
@@ -10,7 +9,7 @@ from foldwise._core.words import counted
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import number
 from foldwise._present.printouts import explanation, paper_table, printout
-from foldwise._present.printouts.interval import MOST_WORKED, footing_of, metric_note, what_to_buy
+from foldwise._present.printouts.interval import MOST_WORKED, footing, metric_note, what_to_buy
 from foldwise._present.printouts.run import race_note, readings
 from foldwise._present.printouts.scores import on_resamples, on_test_set
 from foldwise._present.wording import estimate_in_words, interval_name, part_noun, rounded
@@ -56,8 +55,11 @@ def subgroup_table(summary: Summary, metric: Metric) -> Iterator[Block]:
 
 def about_intervals(summary: Summary) -> Iterator[Block]:
     by_method = {row.interval.method: row.interval for row in summary.rows if row.interval}
-    for interval in by_method.values():
-        yield from footing_of(replace(interval, _metric=summary._metrics[0]), len(summary) > 1, summary._run)
+    for target in dict.fromkeys(interval.target for interval in by_method.values()):
+        alike = [interval for interval in by_method.values() if interval.target == target]
+        methods, caveats = (dict.fromkeys(getattr(each, name) for each in alike) for name in ("method", "_caveat"))
+        how = " and ".join(methods), any(each.heuristic for each in alike), "; ".join(caveats)
+        yield from footing(*how, target, summary._run, summary._metrics[0], len(summary) > 1)
     if not by_method:
         yield Text(f"Design: {summary._run.describe(summary._metrics[0])}.", "footer")
     pooled = any(row.interval and row.interval.estimate != row.mean for row in summary.rows)
