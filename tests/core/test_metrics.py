@@ -63,6 +63,7 @@ REFERENCES = {
     "poisson_deviance": sk.mean_poisson_deviance,
     "gamma_deviance": sk.mean_gamma_deviance,
     "binomial_deviance": lambda *data, **weights: 2 * sk.log_loss(*data, **weights),
+    "multinomial_deviance": lambda *data, **weights: 2 * sk.log_loss(*data, **weights),
     "accuracy": of_labels(sk.accuracy_score),
     "error_rate": of_labels(sk.zero_one_loss),
     "hamming_loss": of_labels(sk.hamming_loss),

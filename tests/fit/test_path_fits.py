@@ -7,7 +7,8 @@ from scipy.special import expit
 from support import close, codes
 
 import foldwise as fw
-from foldwise._linear.path import grid, working_set
+from foldwise._linear.path import columns as solvers
+from foldwise._linear.path import grid
 
 MEANS = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp}
 each_family = pytest.mark.parametrize("family", MEANS)
@@ -90,7 +91,7 @@ def test_sparse_equals_dense(family, columns, large, monkeypatch):
     settings = {"family": family, "l1_ratio": 0.7, "cv": 2, "lambdas": np.geomspace(1, 0.02, 12), **per_row}
     dense = fw.elastic_net_path(X, y, **settings)
     if large:  # take the route of a matrix that is too large to be made dense
-        monkeypatch.setattr(working_set, "LARGEST_GRAM", 0)
+        monkeypatch.setattr(solvers, "LARGEST_GRAM", 0)
         monkeypatch.setattr(grid, "LARGEST_GRAM", 0)
     path = fw.elastic_net_path(sparse.csc_matrix(X), y, **settings)
     assert "not-converged" not in codes(path)

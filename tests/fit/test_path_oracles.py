@@ -7,6 +7,7 @@ from support import close, oracle
 import foldwise as fw
 
 CASES = ["gaussian", "gaussian_low_noise", "gaussian_wide", "binomial", "poisson"]
+CASES += ["gamma", "tweedie", "multinomial", "cox", "penalty_factor"]
 # Our metric for each of glmnet's, and the factor by which glmnet's is larger.
 BINOMIAL_METRICS = {
     "deviance": (None, 1),
@@ -17,23 +18,38 @@ BINOMIAL_METRICS = {
 }
 
 
+def is_offered(settings):
+    others = settings.get("ties") == "efron" or settings.get("type_multinomial") == "grouped"
+    return (settings["intercept"] or settings["family"] == "cox") and settings["grouped"] and not others
+
+
+def target(table, family):
+    if family == "cox":
+        return fw.survival(table["time"], table["event"])
+    return table["y_binary" if family == "binomial" and "y_binary" in table else "y"]
+
+
 def runs(grid):
     return [
         pytest.param(case, table, settings, output, id=f"{case}-{index}")
         for case in CASES
         for table, _, stored in [oracle(f"glmnet_{case}")]
         for index, (settings, output) in enumerate(stored)
-        if settings["grid"] == grid and settings["intercept"] and settings["grouped"]
+        if settings["grid"] == grid and is_offered(settings)
     ]
 
 
 def fitted(table, settings, lambdas):
     measure = settings["type_measure"]
-    metric, factor = BINOMIAL_METRICS[measure] if settings["family"] == "binomial" else (measure, 1)
+    renamed = {"C": "concordance", "class": "error_rate"}.get(measure, measure)
+    metric, factor = BINOMIAL_METRICS[measure] if settings["family"] == "binomial" else (renamed, 1)
     path = fw.elastic_net_path(
         table.filter(like="x"),
-        table["y"],
+        target(table, settings["family"]),
         family=settings["family"],
+        power=settings.get("power"),
+        penalty_factor=settings.get("penalty_factor"),
+        lower_limits=settings.get("lower_limit"),
         l1_ratio=settings["alpha"],
         lambdas=lambdas,
         standardize=settings["standardize"],
@@ -50,8 +66,8 @@ def test_a_given_grid_matches_glmnet(case, table, settings, output):
     assert factor * path.naive_se == close(output["cvsd"], 1e-6)
     assert (path.lambda_min, path.lambda_1se) == (output["lambda_min"], output["lambda_1se"])
     assert path.nonzero.tolist() == output["nzero"]
-    assert path.coefficients() == close(output["coef_min"], 1e-6)
-    assert path.coefficients("1se") == close(output["coef_1se"], 1e-6)
+    assert path.coefficients() == close(np.array(output["coef_min"]), 1e-6)
+    assert path.coefficients("1se") == close(np.array(output["coef_1se"]), 1e-6)
 
 
 @pytest.mark.parametrize(("case", "table", "settings", "output"), runs("auto"))

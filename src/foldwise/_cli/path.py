@@ -1,14 +1,14 @@
 """foldwise path"""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
 import foldwise as fw
-from foldwise._cli.data import NO_DATA, Data, as_numbers
+from foldwise._cli.data import NO_DATA, Data, TrainingTable, as_numbers
 from foldwise._cli.design import USUAL_FOLDS, Folds
 from foldwise._cli.output import PLAIN, Output
 from foldwise._cli.source import typed_numbers
@@ -16,30 +16,48 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.files import check_writable
 from foldwise._core.inputs import numbers
 from foldwise._core.types import Array
+from foldwise._fit.path.inputs import FamilyName
 
-_MOST_CATEGORIES = 1000
+_NamedNumbers = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
 
 
-def _encoded(column: pl.Series) -> list[pl.Series]:
-    """Numbers, dates and flags as one column of numbers; text as a column of 0 and 1 for each category."""
+def _feature(column: pl.Series) -> pl.Series:
+    """Numbers, dates and flags as numbers, and anything else as text."""
     missing = column.is_null() | ~column.is_finite() if column.dtype.is_float() else column.is_null()
     if missing.any():
         raise FoldwiseError(
             f"Column {column.name!r} has {missing.sum():,} missing or infinite value(s), the first in data row "
             f"{missing.arg_true()[0] + 1}. Fill them in, remove those rows, or leave the column out with --drop."
         )
-    if (numeric := as_numbers(column)) is not None:
-        return [numeric.cast(pl.Float64)]
-    text = column.cast(pl.String)
-    categories = text.unique().sort()
-    if len(categories) > min(_MOST_CATEGORIES, max(2, len(text) // 2)):
-        raise FoldwiseError(
-            f"Column {column.name!r} holds {len(categories):,} different texts in {len(text):,} rows, too many for "
-            "categories. If they are ids, pass it to --groups or --drop; if numbers, correct the cells that are not."
-        )
-    # Of two categories one column says all; of more, none is the baseline that the others are shrunk to.
-    kept = categories[1:] if len(categories) == 2 else categories
-    return [(text == category).alias(f"{column.name}={category}") for category in kept]
+    return column.cast(pl.String) if (numeric := as_numbers(column)) is None else numeric
+
+
+def _by_column(entries: list[str] | None, flag: str, columns: list[str]) -> dict[str, float] | None:
+    """From entries such as age=0. A bare number is for every column that is not named."""
+    if entries is None:
+        return None
+    values = {}
+    for name, _, text in sorted(entry.rpartition("=") for entry in entries):
+        try:
+            values |= dict.fromkeys([name] if name else columns, float(text))
+        except ValueError as error:
+            raise FoldwiseError(
+                f"{flag} takes COLUMN=NUMBER, such as age=0, or one number for all the columns; got {text!r}. "
+                "Repeat it for more."
+            ) from error
+    return values
+
+
+def _usual_family(table: TrainingTable, power: float | None) -> FamilyName:
+    if table.censored is not None:
+        return "cox"
+    if power is not None:
+        return "tweedie"
+    if "exposure" in table.roles:
+        return "poisson"
+    if table.target.dtype.is_numeric():
+        return "binomial" if table.target.n_unique() == 2 else "gaussian"
+    return "binomial" if table.target.n_unique() <= 2 else "multinomial"
 
 
 def _log_exposure(values: Array, name: str) -> Array:
@@ -56,11 +74,16 @@ def path(
     file: str | None = None,
     /,
     *,
-    family: Literal["gaussian", "binomial", "poisson"] | None = None,
+    family: FamilyName | None = None,
+    power: float | None = None,
     l1_ratio: float = 1.0,
     lambdas: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     standardize: Annotated[bool, Parameter(negative="--no-standardize")] = True,
+    penalty_factor: _NamedNumbers = None,
+    lower_limits: _NamedNumbers = None,
+    upper_limits: _NamedNumbers = None,
     metric: list[str] | None = None,
+    event: Annotated[str | None, Parameter(group="Data")] = None,
     offset: Annotated[str | None, Parameter(group="Data")] = None,
     exposure: Annotated[str | None, Parameter(group="Data")] = None,
     random_state: int = 0,
@@ -79,19 +102,31 @@ def path(
     file
         A table with one row per observation. Text columns are one-hot encoded.
     family
-        By default poisson with --exposure, binomial for a target of text or of two values, and else gaussian.
+        By default cox with --event, tweedie with --power, poisson with --exposure, binomial for a target of two
+        values, multinomial for other text, and else gaussian.
+    power
+        Of the tweedie family, from 1 (Poisson) to 2 (gamma).
     l1_ratio
         From 0 (ridge) to 1 (lasso).
     lambdas
         Penalties, such as 1,0.1,0.01. By default glmnet's grid.
     standardize
         Penalise the columns at unit variance.
+    penalty_factor
+        COLUMN=NUMBER multiplies that column's penalty: age=0 leaves age unpenalised. Repeat it for more.
+    lower_limits
+        The least coefficient, zero or less: a number for all the columns, or COLUMN=NUMBER. Repeat it for more.
+    upper_limits
+        The largest coefficient, zero or more, given in the same way.
     metric
         By default the family's deviance. Repeat it for more; the first chooses the penalty.
+    event
+        For a Cox model, with --target as the follow-up time: a column of 0 for censored and 1 for the event.
     offset
         A column that is added to the linear predictor.
     exposure
-        A column of exposures, for a target of counts. Its logarithm is the offset.
+        A column of exposures, for a target of counts. Its logarithm is the offset. For gamma and tweedie, the target
+        over the exposure is fitted, with the exposure as weight.
     random_state
         Seeds the folds.
     n_jobs
@@ -99,26 +134,28 @@ def path(
     save
         Save the run, which has a model for each penalty, to this file: by custom NAME.foldwise.
     """
-    if exposure is not None and (offset is not None or family not in (None, "poisson")):
-        raise FoldwiseError("--exposure sets the offset of the poisson family. Give no --offset or other --family.")
+    if exposure is not None and (offset is not None or family not in (None, "poisson", "gamma", "tweedie")):
+        raise FoldwiseError(
+            "--exposure sets the scale of a poisson, gamma or tweedie target. Give no --offset with it, and no other --family."
+        )
     if save is not None:
         check_writable(save, unless=[file])
     cv = folds.cv(folds=10, repeats=1)
-    table = data.load(file, offset=offset, exposure=exposure)
-    roles = dict(table.roles)
-    if exposure is not None:
-        roles["offset"], family = _log_exposure(roles.pop("exposure"), exposure), "poisson"
-    has_classes = not table.target.dtype.is_numeric() or table.target.n_unique() == 2
-    columns = [part for column in table.features.get_columns() for part in _encoded(column)]
-    if len({column.name for column in columns}) < len(columns):
-        raise FoldwiseError("A column has the name that a category of another gets, as in colour=red. Rename it.")
+    table = data.load(file, event=event, offset=offset, exposure=exposure)
+    roles, family, columns = dict(table.roles), family or _usual_family(table, power), table.features.columns
+    if exposure is not None and family == "poisson":
+        roles["offset"] = _log_exposure(roles.pop("exposure"), exposure)
     result = fw.elastic_net_path(
-        pl.DataFrame(columns),
-        table.target,
-        family=family or ("binomial" if has_classes else "gaussian"),
+        pl.DataFrame([_feature(column) for column in table.features.get_columns()]),
+        table.y,
+        family=family,
+        power=power,
         l1_ratio=l1_ratio,
         lambdas=None if lambdas is None else typed_numbers(lambdas, "--lambdas", "1,0.1,0.01"),
         standardize=standardize,
+        penalty_factor=_by_column(penalty_factor, "--penalty-factor", columns),
+        lower_limits=_by_column(lower_limits, "--lower-limits", columns),
+        upper_limits=_by_column(upper_limits, "--upper-limits", columns),
         cv=cv,
         metric=metric,
         random_state=random_state,

@@ -1,63 +1,134 @@
 """Cox's regression with Breslow's rule for tied times, and the risks that its hazards imply."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.special import xlogy
 
 from foldwise._core.types import Array
-from foldwise._linear.families import LARGEST_EXPONENT
+from foldwise._linear.likelihoods import LARGEST_EXPONENT, Response, bounded_exp
 from foldwise._linear.newton import damped_newton
 
 _SETTLED = 1e-6  # in log hazard; the last step squares it
 _MOST_STRETCHES = 200
 
 
-def _from_the_end(values: Array) -> Array:
+def from_the_end(values: Array) -> Array:
     return np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
 
 
-class PartialLikelihood:
-    """Of rows in time order whose weights are above zero."""
+def running_total(values: Array) -> Array:
+    """0, and then the sum up to each value."""
+    totals = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    np.cumsum(values, axis=-1, out=totals[..., 1:])
+    return totals
 
-    def __init__(self, time: Array, is_event: Array, weights: Array) -> None:
-        self.weights, self.event_weights = weights, weights * is_event
-        self.times = np.unique(time[is_event])
+
+class PartialLikelihood(Response):
+    """Of rows in time order. y marks those that end in the event."""
+
+    def __init__(self, time: Array, is_event: Array, weights: Array, offset: Array | None = None) -> None:
+        super().__init__(is_event, weights, offset)
+        self.event_weights = weights * is_event
+        self.times = np.unique(time[self.event_weights > 0])
         self.first_at_risk = np.searchsorted(time, self.times)
         self.passed = np.searchsorted(self.times, time, side="right")  # how many of `times` each row reached
         self.events = np.bincount(self.passed, self.event_weights, len(self.times) + 1)[1:]
 
+    def intercept(self) -> Array:
+        return np.zeros(1)
+
     def _relative(self, linear: Array) -> tuple[Array, Array]:
         """Each row's weighted relative hazard, and their sum over those at risk at each time."""
-        relative = self.weights * np.exp(linear.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
-        return relative, _from_the_end(relative)[self.first_at_risk]
+        relative = bounded_exp(self.eta(linear))
+        relative *= self.weights
+        return relative, from_the_end(relative).take(self.first_at_risk, axis=-1)
 
     def baseline(self, linear: Array) -> Array:
         """Breslow's cumulative hazard: 0, and then its value at each of `times`."""
-        return np.append(0, np.cumsum(self.events / self._relative(linear)[1]))
+        return running_total(self.events / self._relative(linear)[1])
 
     def deviance(self, linear: Array) -> Array:
-        logs = self.events @ np.log(self._relative(linear)[1] / self.weights.min())
-        return np.asarray(2 * (logs - self.event_weights @ linear.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)))
+        own = self.eta(linear).clip(-LARGEST_EXPONENT, LARGEST_EXPONENT) @ self.event_weights
+        return np.asarray(2 * (np.log(self._relative(linear)[1] / self.events) @ self.events - own))
 
     def curvatures(self, linear: Array) -> Array:
         """The expected events of each row: the part of the Hessian that is diagonal in the rows."""
-        return np.asarray(self._relative(linear)[0] * self.baseline(linear)[self.passed])
+        relative, at_risk = self._relative(linear)
+        relative *= running_total(self.events / at_risk).take(self.passed, axis=-1)
+        return relative
 
     def residuals(self, linear: Array) -> Array:
         return np.asarray(self.event_weights - self.curvatures(linear))
 
-    def hessian(self, columns: Array, linear: Array, curvatures: Array) -> Array:
+    def hessian(self, columns: Any, linear: Array, curvatures: Array) -> Array:
         relative, at_risk = self._relative(linear)
-        means = _from_the_end(columns * relative)[:, self.first_at_risk] / at_risk
-        return np.asarray((columns * curvatures) @ columns.T - (means * self.events) @ means.T)
+        starts = np.append(self.first_at_risk, len(relative))
+        leaving = sparse.csr_array((relative[starts[0] :], np.arange(starts[0], starts[-1]), starts - starts[0]))
+        sums = leaving @ columns.T  # over the rows that are last at risk at each time
+        means = np.cumsum((sums.toarray() if sparse.issparse(sums) else sums)[::-1], axis=0)
+        means *= (np.sqrt(self.events) / at_risk)[::-1, None]
+        return np.asarray(super().hessian(columns, linear, curvatures) - means.T @ means)
+
+
+def _in_time_order(y: Array, weights: Array) -> tuple[Array, PartialLikelihood]:
+    """The rows that have weight, and their likelihood."""
+    order = np.argsort(y["time"], kind="stable")
+    order = order[weights[order] > 0]
+    return order, PartialLikelihood(y["time"][order], y["event"][order] == 1, weights[order])
+
+
+def added_deviances(y: Array, weights: Array, risks: Array, is_test: Array) -> Array:
+    """The deviance of all the rows less that of the training rows, as a weighted sum of a loss for each test row.
+
+    A test event brings its own term. What the test rows add to the risk set of a training event is shared among
+    them by their hazards. `risks` has a line for each fit.
+    """
+    order, likelihood = _in_time_order(y, weights)
+    tests, events, first = np.flatnonzero(is_test[order]), likelihood.events, likelihood.first_at_risk
+    passed, is_event = likelihood.passed[tests], likelihood.y[tests]
+    trained_events = np.bincount(likelihood.passed, likelihood.event_weights * ~is_test[order], len(events) + 1)[1:]
+    tested_events = np.bincount(passed, likelihood.event_weights[tests], len(events) + 1)[1:]
+    hazards = bounded_exp(risks.take(order, axis=1))
+    own = hazards[:, tests]
+    trained = from_the_end(hazards * (likelihood.weights * ~is_test[order])).take(first, axis=1)
+    tested = running_total((own * likelihood.weights[tests])[:, ::-1])[:, len(tests) - np.searchsorted(tests, first)]
+    with np.errstate(all="ignore"):  # where a sum is empty, its term is not used
+        shares = np.where((trained_events > 0) & (tested > 0), trained_events * np.log1p(tested / trained) / tested, 0)
+    halves, at = own * running_total(shares)[:, passed], passed[is_event] - 1
+    ties = xlogy(trained_events[at], trained_events[at] / events[at]) / tested_events[at]
+    halves[:, is_event] += np.log((trained[:, at] + tested[:, at]) / (events[at] * own[:, is_event])) + ties
+    losses = np.zeros((len(risks), np.count_nonzero(is_test)))
+    losses[:, np.cumsum(is_test)[order[tests]] - 1] = 2 * halves
+    return losses
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Breslow's cumulative hazard at a risk of zero, for one fit or a line of risks for each of several."""
+
+    times: Array
+    cumulative: Array
+
+    @classmethod
+    def of(cls, y: Array, weights: Array, risks: Array) -> "Baseline":
+        order, likelihood = _in_time_order(y, weights)
+        return cls(likelihood.times, likelihood.baseline(risks[..., order]))
+
+    def at(self, times: Array) -> Array:
+        return self.cumulative[..., np.searchsorted(self.times, times, side="right")]
+
+    def incidence(self, risks: Array, horizon: float) -> Array:
+        return np.asarray(-np.expm1(-bounded_exp(risks) * self.at(np.array([horizon]))))
 
 
 @dataclass(frozen=True)
 class Hazard:
     slopes: Array
     centre: Array
-    times: Array
-    baseline: Array  # at `centre`
+    baseline: Baseline  # at `centre`
     converged: bool
 
     def log_relative(self, X: Array) -> Array:
@@ -65,7 +136,7 @@ class Hazard:
 
     def cumulative(self, X: Array, times: Array) -> Array:
         relative = np.exp(self.log_relative(X).clip(max=LARGEST_EXPONENT))
-        return np.outer(relative, self.baseline[np.searchsorted(self.times, times, side="right")])
+        return np.outer(relative, self.baseline.at(times))
 
 
 def fit_cox(X: Array, time: Array, is_event: Array, weights: Array, ridge: float) -> Hazard:
@@ -81,21 +152,21 @@ def fit_cox(X: Array, time: Array, is_event: Array, weights: Array, ridge: float
         return beta + np.linalg.solve(hessian, columns @ residuals - ridge * beta), True
 
     slopes, converged = damped_newton(
-        columns,
+        columns.__rmatmul__,
         likelihood,
         np.zeros(len(columns)),
         penalty=lambda beta: ridge * float(beta @ beta) / 2,
         optimum=optimum,
         is_last=lambda step, change, curvatures: bool(np.abs(change).max() < _SETTLED),
     )
-    return Hazard(slopes, centre, likelihood.times, likelihood.baseline(slopes @ columns), converged)
+    return Hazard(slopes, centre, Baseline(likelihood.times, likelihood.baseline(slopes @ columns)), converged)
 
 
 def incidence(event: Hazard, competing: Hazard | None, X: Array, horizon: float) -> Array:
     """The probability of the event by the horizon. Within a short stretch of time the two hazards act together."""
     if competing is None:
         return np.asarray(-np.expm1(-event.cumulative(X, np.array([horizon]))[:, 0]))
-    times = np.union1d(event.times, competing.times)
+    times = np.union1d(event.baseline.times, competing.baseline.times)
     times = times[times < horizon]
     times = np.append(times[:: len(times) // _MOST_STRETCHES + 1], horizon)
     own = event.cumulative(X, times)

@@ -1,91 +1,99 @@
-"""The likelihoods, as functions of the linear predictor `eta`. The path needs nothing of a family but its entry."""
+"""The families of the path, which needs nothing of one but its entry."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit, logsumexp, xlogy
 
+from foldwise._core.metrics.base import written
 from foldwise._core.types import Array
+from foldwise._linear.cox import PartialLikelihood
+from foldwise._linear.likelihoods import (
+    Binomial,
+    Gaussian,
+    Multinomial,
+    Response,
+    Tweedie,
+    bounded_exp,
+    logistic,
+    softmax,
+)
 
-LARGEST_EXPONENT = 300.0  # keeps a mean, and its square, finite and above zero
+
+def _gain(explained: Array, steps: int = 1) -> Array:
+    return np.asarray(explained - np.roll(explained, steps))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
     name: str
-    metric: str  # its deviance, among the metrics
-    mean: Callable[[Array], Array]
-    variance: Callable[[Array], Array]  # of a mean
-    deviance: Callable[[Array, Array], Array]  # of each y and eta
-    intercept: Callable[[Array, Array, Array], float]  # of y, weights and offset; with an offset, a start will do
-    stalls: Callable[[Array], Array]  # glmnet's rule for where the share of deviance explained has stopped growing
-    has_fit: Callable[[Array], bool] = lambda y: True  # whether this y has a finite intercept
+    metric: str  # the name of its deviance
+    response: Callable[[Array, Array, Array], Response]  # of y, weights and offset
+    mean: Callable[[Array], Array] = bounded_exp  # what is predicted, from the linear predictor
+    # glmnet's rule for where the share of deviance explained has stopped growing.
+    stalls: Callable[[Array], Array] = lambda explained: _gain(explained) < 1e-5
+    has_fit: Callable[[Array], Any] = lambda y: True  # whether this y has a finite intercept
     no_fit: str = ""  # what to say otherwise
+    power: float | None = None  # of the mean in the variance, for a log link
 
-    def __reduce__(self) -> str:
+    def __reduce__(self) -> Any:
         """Pickled by its name in this module, since families are compared by identity."""
-        return self.name.upper()
+        return self.name.upper() if self.name in FAMILIES else (tweedie, (self.power,))
 
 
-def _exp(eta: Array) -> Array:
-    return np.asarray(np.exp(eta.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)))
-
-
-def _softplus(eta: Array) -> Array:
-    return np.asarray(eta.clip(0) + np.log1p(np.exp(-np.abs(eta))))
+def tweedie(power: float) -> Family:
+    return Family(
+        name="tweedie",
+        metric=f"tweedie_deviance@{written(power)}",
+        response=partial(Tweedie, power),
+        has_fit=np.any,
+        no_fit="Every y in the training rows is zero. Give more rows with a y above zero.",
+        power=power,
+    )
 
 
 GAUSSIAN = Family(
     name="gaussian",
     metric="mse",
+    response=Gaussian,
     mean=lambda eta: eta,
-    variance=np.ones_like,
-    deviance=lambda y, eta: np.square(y - eta),
-    intercept=lambda y, weights, offset: y @ weights - offset @ weights,
-    stalls=lambda explained: explained - np.roll(explained, 1) < 1e-5 * explained,
+    stalls=lambda explained: _gain(explained) < 1e-5 * explained,
 )
 BINOMIAL = Family(
     name="binomial",
     metric="binomial_deviance",
-    mean=expit,
-    variance=lambda mean: mean * (1 - mean),
-    deviance=lambda y, eta: 2 * _softplus((1 - 2 * y) * eta),
-    intercept=lambda y, weights, offset: logit(y @ weights) - offset @ weights,
-    stalls=lambda explained: explained - np.roll(explained, 1) < 1e-5,
-    has_fit=lambda y: y.min() < y.max(),
+    response=Binomial,
+    mean=logistic,
+    has_fit=np.ptp,
     no_fit="The training rows hold one class only. Give at least two weighted rows of each class.",
 )
 POISSON = Family(
     name="poisson",
     metric="poisson_deviance",
-    mean=_exp,
-    variance=lambda mean: mean,
-    deviance=lambda y, eta: 2 * (xlogy(y, y) - y * eta - y + _exp(eta)),
-    intercept=lambda y, weights, offset: math.log(y @ weights) - logsumexp(offset, b=weights),
-    stalls=lambda explained: explained - np.roll(explained, 4) < 1e-4 * explained,
-    has_fit=lambda y: bool(y.any()),
+    response=partial(Tweedie, 1.0),
+    stalls=lambda explained: _gain(explained, 4) < 1e-4 * explained,
+    has_fit=np.any,
     no_fit="Every count in the training rows is zero. Give more rows with events.",
+    power=1.0,
 )
-FAMILIES = {family.name: family for family in (GAUSSIAN, BINOMIAL, POISSON)}
-
-
-@dataclass(frozen=True)
-class Response:
-    """What a linear predictor is fitted to. The path's weights are above zero and add up to 1."""
-
-    family: Family
-    y: Array
-    weights: Array
-    offset: Array
-
-    def deviance(self, linear: Array) -> Array:
-        return np.asarray(self.family.deviance(self.y, linear + self.offset) @ self.weights)
-
-    def residuals(self, linear: Array) -> Array:
-        """Weighted, so that their product with a column is the slope of the likelihood along it."""
-        return np.asarray(self.weights * (self.y - self.family.mean(linear + self.offset)))
-
-    def curvatures(self, linear: Array) -> Array:
-        return np.asarray(self.weights * self.family.variance(self.family.mean(linear + self.offset)))
+GAMMA = Family(name="gamma", metric="gamma_deviance", response=partial(Tweedie, 2.0), power=2.0)
+MULTINOMIAL = Family(
+    name="multinomial",
+    metric="multinomial_deviance",
+    response=lambda y, weights, offset: Multinomial(np.ascontiguousarray(y.T, np.float64), weights),
+    mean=softmax,
+    has_fit=lambda y: y.any(axis=0).all(),
+    no_fit="The training rows lack a class. Merge the rarest classes, or use folds that leave each some weighted rows.",
+)
+COX = Family(
+    name="cox",
+    metric="cox_deviance",
+    response=lambda y, weights, offset: PartialLikelihood(y["time"], y["event"] == 1, weights, offset),
+    mean=lambda eta: eta,
+    stalls=lambda explained: _gain(explained, 4) < 1e-3 * explained,
+    has_fit=lambda y: (y["event"] == 1).any(),
+    no_fit="The training rows hold no event. Give more rows with events.",
+)
+FAMILIES = {family.name: family for family in (GAUSSIAN, BINOMIAL, POISSON, GAMMA, MULTINOMIAL, COX)}

@@ -1,7 +1,7 @@
 """Newton's method for one penalised fit of any family, from any start."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -21,16 +21,8 @@ class Likelihood(Protocol):
     def curvatures(self, linear: Array) -> Array: ...
 
 
-class Penalty(NamedTuple):
-    l1: float
-    l2: float
-
-    def of(self, slopes: Array) -> float:
-        return float(self.l1 * np.abs(slopes).sum() + self.l2 * slopes @ slopes / 2)
-
-
 def damped_newton(
-    columns: Any,
+    predictor: Callable[[Array], Array],
     response: Likelihood,
     beta: Array,
     *,
@@ -38,7 +30,7 @@ def damped_newton(
     optimum: Callable[[Array, Array, Array], tuple[Array, bool]],
     is_last: Callable[[Array, Array, Array], bool],
 ) -> tuple[Array, bool]:
-    """Minimise deviance / 2 + penalty(beta), and say whether that worked. `columns` has a row for each coefficient.
+    """Minimise deviance / 2 + penalty(beta), and say whether that worked. `predictor` is linear in beta.
 
     `optimum(beta, curvatures, residuals)` solves the penalised quadratic at `beta` and says whether it could. The
     step there is halved until the objective falls, unless `is_last(step, change of the predictor, curvatures)`.
@@ -47,14 +39,14 @@ def damped_newton(
     def objective(beta: Array, linear: Array) -> float:
         return float(response.deviance(linear)) / 2 + penalty(beta)
 
-    linear = beta @ columns
+    linear = predictor(beta)
     value = objective(beta, linear)
     for _ in range(_MOST_STEPS):
         if not (curvatures := response.curvatures(linear)).any():
             break
         goal, solved = optimum(beta, curvatures, response.residuals(linear))
         step = goal - beta
-        change = step @ columns
+        change = predictor(step)
         if is_last(step, change, curvatures):
             return goal, solved
         for halvings in range(_MOST_HALVINGS):

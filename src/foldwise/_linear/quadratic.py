@@ -3,6 +3,8 @@
 import numpy as np
 
 from foldwise._core.types import Array
+from foldwise._linear.descent import Precision, follow
+from foldwise._linear.penalty import Terms
 from foldwise._linear.systems import is_above, with_diagonal
 
 _TIE = 1e-6  # a slope this near the penalty may belong to a nonzero coefficient
@@ -30,6 +32,7 @@ class Quadratic:
         start: Array | None = None,
         tolerance: float = 1e-12,
         y_variance: float | None = None,
+        terms: Terms | None = None,
     ) -> tuple[Array, Array]:
         """Minimise it plus l1 |b|_1 + l2 |b|^2 / 2: a line of coefficients for each pair, and whether it converged.
 
@@ -37,14 +40,14 @@ class Quadratic:
         `start`, so put large penalties first. `tolerance` bounds the estimated error of the fitted values, relative
         to those of the best single column or, if `y_variance` is given, to the residuals.
         """
-        from foldwise._linear.kernels.gram_descent import follow  # numba takes half a second to load
-
         gram, moment, spread = self.gram, self.moment, np.sqrt(self.gram.diagonal().clip(0))
         best = np.divide(np.abs(moment), spread, out=np.zeros(len(moment)), where=spread > 0).max(initial=0) ** 2
-        variances = (0.0, best) if y_variance is None else (y_variance, 1e-4 * best)
-        beta = np.zeros(len(moment)) if start is None else start[int(self.has_intercept) :].copy()
-        path, converged = np.zeros((len(l1), len(moment))), np.zeros(len(l1), bool)
-        follow(gram, moment, beta, moment - gram @ beta, l1, l2, tolerance, *variances, path, converged)
+        precision = Precision(tolerance, best)
+        if y_variance is not None:
+            precision = Precision(tolerance, 1e-4 * best, moment, float(y_variance))
+        beta = np.zeros(len(moment)) if start is None else start[int(self.has_intercept) :]
+        terms = terms or Terms.plain(len(beta))
+        path, _, converged = follow(gram, beta, moment - gram @ beta, l1, l2, terms, precision)
         return np.column_stack([self.level - path @ self.means, path]) if self.has_intercept else path, converged
 
 

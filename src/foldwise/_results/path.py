@@ -15,7 +15,10 @@ from foldwise._results.base import FoldwiseResult, codes_of, defined, hidden, pl
 
 class _Final(Protocol):
     @property
-    def names(self) -> tuple[str, ...] | None: ...
+    def terms(self) -> list[str]: ...
+
+    @property
+    def features(self) -> Any: ...
 
     def coefficients(self, penalty: float) -> Array: ...
 
@@ -30,6 +33,8 @@ class ElasticNetPath(FoldwiseResult):
     ----------
     family, l1_ratio, metric
         The model's family, the lasso's share of the penalty, and the name of the metric.
+    power
+        That of the tweedie family, and otherwise None.
     lambdas
         The penalties, falling. `mean`, `naive_se` and `nonzero` have an entry for each.
     mean
@@ -37,12 +42,13 @@ class ElasticNetPath(FoldwiseResult):
     naive_se
         glmnet's `cvsd`. It treats the folds as independent, and with repeats it is the mean of each repeat's own.
     nonzero
-        The number of nonzero coefficients, without the intercept.
+        The number of nonzero coefficients, without the intercept. For "multinomial", the median over the classes.
     lambda_min, lambda_1se
         The penalty that scores best, and the largest within one `naive_se` of it.
     """
 
     family: str
+    power: float | None
     l1_ratio: float
     metric: str
     lambdas: Array
@@ -61,10 +67,16 @@ class ElasticNetPath(FoldwiseResult):
         """The out-of-fold predictions, with a model for each of `lambdas`."""
         return self._run
 
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The name of each coefficient. That of a category is `column=category`."""
+        return tuple(self._final.terms)
+
     def coefficients(self, penalty: float | str | None = None) -> Array:
         """The intercept, then a coefficient for each column of X on its original scale.
 
-        They are fitted on all the rows at exactly `penalty`, on the grid or off it.
+        They are fitted on all the rows at exactly `penalty`, on the grid or off it. A Cox model has no intercept,
+        and a multinomial one has a line for each class, in sorted order.
 
         Parameters
         ----------
@@ -75,6 +87,8 @@ class ElasticNetPath(FoldwiseResult):
 
     def predict(self, X: Any, penalty: float | str | None = None, offset: Any = None) -> Array:
         """One mean for each row: a value, an expected count, or the probability of the class that sorts last.
+
+        A multinomial model gives a column of probabilities for each class, and a Cox model the log relative hazard.
 
         Parameters
         ----------
@@ -112,16 +126,19 @@ class ElasticNetPath(FoldwiseResult):
             )
         return float(penalty)
 
-    def _terms(self) -> list[tuple[str, float, float]]:
-        """Each term's name, and its coefficient at lambda_min and at lambda_1se."""
-        at_min, at_1se = self.coefficients("min").tolist(), self.coefficients("1se").tolist()
-        names = self._final.names or [f"x{column}" for column in range(len(at_min) - 1)]
-        return list(zip(["(intercept)", *names], at_min, at_1se, strict=True))
+    def _terms(self) -> list[dict[str, Any]]:
+        """Each coefficient at lambda_min and at lambda_1se, with its term and, if each has its own, its class."""
+        whose = [{"class": label} for label in self.run.target.classes] if self.family == "multinomial" else [{}]
+        at_min, at_1se = (np.atleast_2d(self.coefficients(rule)).tolist() for rule in ("min", "1se"))
+        return [
+            {**label, "term": term, "lambda_min": best, "lambda_1se": simpler}
+            for label, *lines in zip(whose, at_min, at_1se, strict=True)
+            for term, best, simpler in zip(self.terms, *lines, strict=True)
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, the models' names and the coefficients at both chosen penalties, as strict JSON values."""
-        terms = [dict(zip(("term", "lambda_min", "lambda_1se"), term, strict=True)) for term in self._terms()]
-        return super().to_dict() | {"models": list(self.run.models), "coefficients": plain(terms)}
+        return super().to_dict() | {"models": list(self.run.models), "coefficients": plain(self._terms())}
 
     def _records(self) -> list[dict[str, Any]]:
         codes = " ".join(codes_of(self.diagnostics))

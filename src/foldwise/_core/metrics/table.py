@@ -71,6 +71,7 @@ METRICS = {
         _loss("gamma_deviance", "gamma deviance", "value", losses.gamma_deviance),
         _score("gini", "Gini index", "value", bounds=(-1.0, 1.0), influence=lorenz.gini, note=_GINI_NOTE),
         _loss("binomial_deviance", "binomial deviance", "probability", losses.binomial_deviance),
+        _loss("multinomial_deviance", "multinomial deviance", "probability", losses.binomial_deviance),
         _score("accuracy", "accuracy", "label", row_loss=losses.correct, zero_one=True),
         _loss("error_rate", "error rate", "label", losses.wrong, bounds=UNIT, zero_one=True),
         _loss("hamming_loss", "Hamming loss", "label", losses.wrong, bounds=UNIT, zero_one=True),

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, LogisticRegression, Ridge
 
-from foldwise._linear.newton import Penalty
+from foldwise._linear.penalty import Penalty
 from foldwise._linear.refits import solvers
 from foldwise._linear.refits.logistic import Logistic
 

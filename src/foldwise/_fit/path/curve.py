@@ -12,6 +12,7 @@ from foldwise._core.plan import Role
 from foldwise._core.run import Run
 from foldwise._core.types import Array
 from foldwise._core.view import ModelView
+from foldwise._fit.path.held_out import HeldOut
 
 _LOSSES_AT_ONCE = 2**16
 _FEWEST_ROWS_PER_FOLD = 3
@@ -27,21 +28,19 @@ class Curve:
     diagnostics: tuple[Diagnostic, ...]
 
 
-def curve_of(run: Run, predictions: Array, lambdas: Array) -> Curve:
-    """`predictions` is the run's evidence as one matrix, with a column for each penalty."""
+def curve_of(run: Run, held_out: HeldOut, lambdas: Array) -> Curve:
+    """`held_out` is the run's evidence, with the penalties side by side."""
     metric, plan = run.metrics[0], run.plan
-    is_main = plan.role == Role.MAIN
+    is_main, is_mean = plan.role == Role.MAIN, metric.row_loss is not None or metric.name in held_out.losses
     # Like glmnet, take the spread between rows where folds are too small, or too few, to give one.
-    by_row = metric.row_loss is not None and (
-        plan.n_splits == 1 or plan.n_cells < _FEWEST_ROWS_PER_FOLD * plan.n_splits
-    )
+    by_row = is_mean and (plan.n_splits == 1 or plan.n_cells < _FEWEST_ROWS_PER_FOLD * plan.n_splits)
     part = np.arange(plan.n_cells) if by_row else plan.cell_split
     draws = plan.split_draw[plan.cell_split] if by_row else plan.split_draw
     sizes = np.bincount(part, run.cell_weights, len(draws))
-    if metric.row_loss is None:
+    if not is_mean:
         scores = np.column_stack([ModelView(run, metric, model).scores for model in run.models])
     else:
-        scores = _summed_losses(run, predictions, part, len(sizes)) / np.where(sizes > 0, sizes, 1)[:, None]
+        scores = _summed_losses(run, held_out, part, len(sizes)) / np.where(sizes > 0, sizes, 1)[:, None]
     counts = is_main[draws] & (sizes > 0)
     repeats = draws if plan.traits.partitions else np.zeros_like(draws)
     moments = [
@@ -60,21 +59,27 @@ def curve_of(run: Run, predictions: Array, lambdas: Array) -> Curve:
     return Curve(mean, naive_se, best, within, _doubts(metric.name, loss, naive_se, best, lambdas))
 
 
-def _summed_losses(run: Run, predictions: Array, part: Array, count: int) -> Array:
-    """Every penalty at once, a few cells at a time: this is much quicker than model by model."""
-    metric, rows, width = run.metrics[0], run.rows, predictions.shape[1]
-    assert rows is not None and run.cell_y is not None and metric.row_loss is not None
-    kind = "probability" if rows.target.classes else "value"
+def _losses(run: Run, held_out: HeldOut, cells: slice) -> Array:
+    """Every penalty at once: this is much quicker than model by model."""
+    metric, width = run.metrics[0], len(run.evidence)
+    if metric.name in held_out.losses:
+        return held_out.losses[metric.name][cells]
+    assert run.cell_y is not None and metric.row_loss is not None
+    responses = {kind: values[cells].reshape(-1, *values.shape[2:]) for kind, values in held_out.responses.items()}
+    sample = sample_for(metric, responses, run.target.truth(np.repeat(run.cell_y[cells], width)))
+    assert sample is not None
+    return metric.row_loss(sample).reshape(-1, width)
+
+
+def _summed_losses(run: Run, held_out: HeldOut, part: Array, count: int) -> Array:
+    width = len(run.evidence)
     weights = np.ones(len(part)) if run.cell_weights is None else run.cell_weights
     sums, step = np.zeros((count, width)), max(1, _LOSSES_AT_ONCE // width)
     for start in range(0, len(part), step):
         cells = slice(start, start + step)
-        y = np.repeat(run.cell_y[cells], width)
-        sample = sample_for(metric, {kind: predictions[cells].ravel()}, rows.target.truth(y))
-        assert sample is not None
-        first = part[cells].min()
-        adder = sparse.csc_array((weights[cells], part[cells] - first, np.arange(len(y) // width + 1)))
-        sums[first : first + adder.shape[0]] += adder @ metric.row_loss(sample).reshape(-1, width)
+        first, losses = part[cells].min(), _losses(run, held_out, cells)
+        adder = sparse.csc_array((weights[cells], part[cells] - first, np.arange(len(losses) + 1)))
+        sums[first : first + adder.shape[0]] += adder @ losses
     return sums
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._core.errors import FoldwiseError, FoldwiseWarning, listing
+from foldwise._core.errors import FoldwiseError, FoldwiseWarning
 from foldwise._core.inputs import numbers
 from foldwise._core.types import Array
-from foldwise._fit.path.inputs import check_features, column_names
-from foldwise._linear.families import Family
+from foldwise._fit.path.features import Features
+from foldwise._linear.families import COX, MULTINOMIAL, Family
 from foldwise._linear.path.training import Solution, TrainingSet
 
 _TOLERANCE = 1e-10
@@ -22,38 +22,42 @@ class FinalModel:
     lambdas: Array
     solution: Solution  # at `lambdas`
     family: Family
-    names: tuple[str, ...] | None  # of a data frame's columns
+    features: Features
     has_offset: bool
     _solved: dict[float, Array] = field(default_factory=dict)
 
+    @property
+    def terms(self) -> list[str]:
+        return [*([] if self.family is COX else ["(intercept)"]), *self.features.terms]
+
     def coefficients(self, penalty: float) -> Array:
-        """Solved afresh from the nearest larger penalty of the grid, so nothing is interpolated."""
+        """One for each of `terms`, and for a multinomial model a line of them for each class."""
+        solved = self._solve(penalty).copy()
+        return solved if self.family is MULTINOMIAL else solved[0, int(self.family is COX) :]
+
+    def _solve(self, penalty: float) -> Array:
+        """Afresh from the nearest larger penalty of the grid, so nothing is interpolated."""
         if penalty not in self._solved:
-            width = len(self.whole.shrink)
-            start = self.solution.coefficients(max(0, int(np.count_nonzero(self.lambdas >= penalty)) - 1), width)
-            exact = self.whole.solve(np.array([penalty]), _TOLERANCE, start)
+            nearest, width = max(0, int(np.count_nonzero(self.lambdas >= penalty)) - 1), self.features.count
+            exact = self.whole.solve(np.array([penalty]), _TOLERANCE, self.solution.coefficients(nearest, width))
             if not exact.converged[0]:
                 message = f"The fit at penalty {penalty:g} did not converge, so its coefficients are unreliable."
-                warnings.warn(f"{message} Use a larger penalty.", FoldwiseWarning, stacklevel=3)
-            self._solved[penalty] = exact.coefficients(0, width)
-        return self._solved[penalty].copy()
+                warnings.warn(f"{message} Use a larger penalty.", FoldwiseWarning, stacklevel=4)
+            solved = self._solved[penalty] = exact.coefficients(0, width)
+            if self.family is COX:
+                solved[:, 0] = 0
+            elif self.family is MULTINOMIAL:  # a shift of all the classes changes no fit, so only a penalty settles it
+                factors, lower, upper = self.whole.given.after_intercept()
+                is_loose = (penalty * factors == 0) & np.isinf(lower) & np.isinf(upper)
+                solved -= solved.mean(axis=0) * is_loose
+        return self._solved[penalty]
 
     def predict(self, X: Any, penalty: float, offset: Any) -> Array:
         if self.has_offset and offset is None:
             raise FoldwiseError("The path was fitted with an offset, so predict needs one too. Pass offset=.")
         if offset is not None and not self.has_offset:
             raise FoldwiseError("The path was fitted without an offset. Leave it out, or fit with offset= too.")
-        matrix, coefficients = check_features(X), self.coefficients(penalty)
-        linear = matrix @ coefficients[1:][self._positions(column_names(X), matrix.shape[1])] + coefficients[0]
+        solved = self._solve(penalty)
+        linear = self.features.matrix(X) @ solved[:, 1:].T + solved[:, 0]
+        linear = linear if self.family is MULTINOMIAL else linear[:, 0]
         return self.family.mean(linear if offset is None else linear + numbers(offset, "offset", len(linear)))
-
-    def _positions(self, names: tuple[str, ...] | None, width: int) -> Array:
-        """Where each given column stood in the fit. Two data frames are matched by name."""
-        if names is None or self.names is None:
-            if width != (fitted := len(self.whole.shrink)):
-                raise FoldwiseError(f"X has {width:,} columns, but the path was fitted on {fitted:,}. Give the same.")
-            return np.arange(width)
-        if odd := sorted(set(names) ^ set(self.names)):
-            raise FoldwiseError(f"X and the fitted path differ in the columns {listing(odd)}. Give the same columns.")
-        position = {name: index for index, name in enumerate(self.names)}
-        return np.array([position[name] for name in names])

@@ -1,59 +1,59 @@
 """Data in, a cross-validated elastic-net path out."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from foldwise._core import designs
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.inputs import check_jobs, check_seed, freeze
 from foldwise._core.metrics.base import Metric
-from foldwise._core.plan import Plan
+from foldwise._core.metrics.resolve import listed
 from foldwise._core.provenance import provenance
 from foldwise._core.rows import Rows
-from foldwise._core.run import Evidence, Run
+from foldwise._core.run import Run
 from foldwise._core.types import Array
 from foldwise._core.view import with_metrics_checked
 from foldwise._fit.data import check_data
 from foldwise._fit.duplicates import duplicated_rows
-from foldwise._fit.fits import fits_of, one_thread
+from foldwise._fit.fits import one_thread
 from foldwise._fit.folds import make_plan
+from foldwise._fit.path.censored import COX_DEVIANCE, horizons_of
 from foldwise._fit.path.curve import curve_of
+from foldwise._fit.path.features import read_features
 from foldwise._fit.path.final import FinalModel
-from foldwise._fit.path.inputs import (
-    check_family,
-    check_features,
-    check_lambdas,
-    check_problem,
-    check_target,
-    column_names,
-)
+from foldwise._fit.path.held_out import hold_out
+from foldwise._fit.path.inputs import FamilyName, check_family, check_lambdas, check_problem, check_target
+from foldwise._fit.path.terms import check_terms
 from foldwise._fit.scorers import choose_metrics
 from foldwise._inference.checks.design import doubts_about_run
-from foldwise._linear.families import BINOMIAL, Family
+from foldwise._linear.families import BINOMIAL, COX, MULTINOMIAL, Family
 from foldwise._linear.path.grid import automatic_path, training_sets
 from foldwise._linear.path.problem import Problem
-from foldwise._linear.path.training import TrainingSet
+from foldwise._linear.penalty import Terms
+from foldwise._results.base import plain
 from foldwise._results.path import ElasticNetPath
-
-_ROWS_AT_ONCE = 512
 
 
 def elastic_net_path(
     X: Any,
     y: Any,
     *,
-    family: Literal["gaussian", "binomial", "poisson"] = "gaussian",
+    family: FamilyName = "gaussian",
+    power: float | None = None,
     l1_ratio: float = 1.0,
     lambdas: Any = None,
     standardize: bool = True,
+    penalty_factor: Any = None,
+    lower_limits: Any = None,
+    upper_limits: Any = None,
     cv: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
     offset: Any = None,
+    exposure: Any = None,
     metric: Any = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
@@ -64,11 +64,18 @@ def elastic_net_path(
     s is the SD of a gaussian y and otherwise 1. The intercept is free. With `standardize`, b belongs to
     columns of unit variance. Means and scales come from each fit's own training rows.
 
-    X is an array, a sparse matrix or a data frame of numbers. For "binomial", y holds two labels, and the one
-    that sorts last is modelled. `offset` is added to the linear predictor: for counts, give log(exposure).
-    `sample_weight` weights fits and scores, and `groups` are kept whole. `lambdas` defaults to glmnet's
-    grid, `cv` to one run of 10 folds, and `metric` to the family's deviance (for "gaussian", mse). `n_jobs`
-    threads share the folds and change no number.
+    X is an array, a sparse matrix or a data frame, whose text and categories become columns of 0 and 1. For
+    "binomial", y holds two labels, and the one that sorts last is modelled; for "multinomial" it holds any
+    number, and for "cox" it is `survival(time, event)`. "poisson", "gamma" and "tweedie" have a log link, and
+    "tweedie" needs a `power` from 1 to 2.
+
+    `penalty_factor` multiplies each column's penalty: 0 leaves it free, and inf leaves it out. `lower_limits`
+    and `upper_limits` bound the coefficients. Each is one number, a number for each column, or a dict by column.
+
+    `offset` is added to the linear predictor. With `exposure`, as in `evaluate`, the model is fitted to
+    y / exposure with exposure as weight. `sample_weight` weights fits and scores, and `groups` are kept whole.
+    `lambdas` defaults to glmnet's grid, `cv` to one run of 10 folds, and `metric` to the family's deviance
+    (for "gaussian", mse). `n_jobs` threads share the folds and change no number.
 
     The curve estimates the risk of the fold models at each penalty. Its best value is optimistic, because
     it was chosen for being the best, and `naive_se` treats the folds as independent. `select(path.run)`
@@ -81,52 +88,59 @@ def elastic_net_path(
     (True, (11,))
     """
     check_jobs(n_jobs)
-    likelihood, seed = check_family(family), check_seed(random_state)
+    likelihood, seed = check_family(family, power), check_seed(random_state)
     grid = None if lambdas is None else check_lambdas(lambdas)
+    if exposure is not None and likelihood in (BINOMIAL, MULTINOMIAL, COX):
+        raise FoldwiseError(f"exposure is for counts and amounts, not for the {family} family. Use sample_weight.")
     with one_thread("blas"):  # rounding must not depend on the number of threads
-        matrix = check_features(X)
-        y = check_target(y, likelihood, matrix.shape[0])
-        data = check_data(matrix, y, classify=likelihood is BINOMIAL, groups=groups, sample_weight=sample_weight)
-        problem = check_problem(matrix, data.rows, likelihood, offset, l1_ratio, standardize)
+        features, matrix = read_features(X)
+        terms = check_terms(features, penalty_factor, lower_limits, upper_limits)
+        y, classify = check_target(y, likelihood, matrix.shape[0]), likelihood in (BINOMIAL, MULTINOMIAL)
+        data = check_data(matrix, y, classify=classify, groups=groups, sample_weight=sample_weight, exposure=exposure)
+        problem = check_problem(matrix, data.rows, likelihood, terms, offset, l1_ratio, standardize)
         metrics = _metrics(metric, likelihood, data.rows)
+        horizons = horizons_of(metrics, problem.y) if likelihood is COX else []
         plan, plan_doubts = make_plan(cv, matrix, data.y, data.rows, seed, default=designs.kfold(10))
 
         whole, training = training_sets(problem, plan.layout[0])
         grid, solution = (
             automatic_path(problem, whole) if grid is None else (grid, whole.solve(grid, problem.tolerance))
         )
-        predictions, converged = _out_of_fold(problem, training, plan, grid, n_jobs)
-
-        names, kind = _model_names(grid), "probability" if likelihood is BINOMIAL else "value"
-        settings = {"family": family, "l1_ratio": problem.l1_ratio, "standardize": problem.standardize}
+        held_out, names = hold_out(problem, training, plan, grid, horizons, n_jobs), _model_names(grid)
         run = Run(
             plan=plan,
             rows=data.rows,
             metrics=metrics,
-            evidence={name: Evidence(responses={kind: predictions[:, k]}) for k, name in enumerate(names)},
+            evidence={name: held_out.evidence(k) for k, name in enumerate(names)},
             diagnostics=distinct(
-                _unconverged(grid, converged & solution.converged), plan_doubts, duplicated_rows(data)
+                _unconverged(grid, held_out.converged & solution.converged), plan_doubts, duplicated_rows(data)
             ),
             simplicity=tuple(names),
             provenance=provenance(
-                "elastic_net_path", "numba", random_state=seed, **settings, lambdas=grid.tolist(), simplicity=names
+                "elastic_net_path",
+                "numba",
+                random_state=seed,
+                **_settings(problem),
+                lambdas=grid.tolist(),
+                simplicity=names,
             ),
-        )
-        if not all(found.built_in for found in metrics):
+        ).with_metrics_adapted()
+        if not all(found.built_in or found is COX_DEVIANCE for found in metrics):
             run = with_metrics_checked(run)
-        curve = curve_of(run, predictions, grid)
-    nonzero = np.count_nonzero(solution.slopes, axis=1)
-    freeze([grid, predictions, curve.mean, curve.naive_se, nonzero])
+        curve = curve_of(run, held_out, grid)
+    nonzero = np.ceil(np.median(np.count_nonzero(solution.slopes, axis=2), axis=1)).astype(np.intp)
+    freeze([grid, curve.mean, curve.naive_se, nonzero])
     final = FinalModel(
         whole=whole,
         lambdas=grid,
         solution=solution,
         family=likelihood,
-        names=column_names(X),
+        features=features,
         has_offset=offset is not None,
     )
     return ElasticNetPath(
         family=family,
+        power=None if power is None else float(power),
         l1_ratio=problem.l1_ratio,
         metric=metrics[0].name,
         lambdas=grid,
@@ -142,7 +156,12 @@ def elastic_net_path(
 
 
 def _metrics(metric: Any, family: Family, rows: Rows) -> tuple[Metric, ...]:
-    metrics = choose_metrics(family.metric if metric is None or str(metric) == "deviance" else metric, rows)
+    deviance = COX_DEVIANCE if family is COX else family.metric
+    if metric is None:
+        metric = [deviance, "concordance"] if family is COX else deviance
+    elif not isinstance(metric, Mapping):
+        metric = [deviance if str(each) in ("deviance", family.metric) else each for each in listed(metric)]
+    metrics = choose_metrics(metric, rows)
     for found in metrics:
         if found.scorer is not None:
             raise FoldwiseError(
@@ -162,32 +181,14 @@ def _model_names(lambdas: Array) -> list[str]:
     return next(names for names in attempts if len(set(names)) == len(names))
 
 
-def _out_of_fold(
-    problem: Problem, training: Callable[[Array], TrainingSet], plan: Plan, lambdas: Array, n_jobs: int | None
-) -> tuple[Array, Array]:
-    """Predictions with a row for each cell and a column for each penalty, and where every fit converged."""
-    tolerance = problem.tolerance
-    predictions, has_offset = np.empty((plan.n_cells, len(lambdas))), problem.offset.any()
-
-    def fit(splits: tuple[int, int]) -> Array:
-        try:
-            solution = training(plan.train_rows(splits[0])).solve(lambdas, tolerance)
-        except FoldwiseError as error:
-            raise FoldwiseError(f"Cannot fit {plan.name_split(splits[0])}. {error}") from error
-        for split in set(splits):
-            rows, cells = plan.test_rows(split), plan.split_cells[split]
-            for start in range(0, len(rows), _ROWS_AT_ONCE):
-                some = slice(start, start + _ROWS_AT_ONCE)
-                linear = solution.linear(problem.X[rows[some]])
-                if has_offset:
-                    linear += problem.offset[rows[some], None]
-                predictions[cells[some]] = problem.family.mean(linear)
-        return solution.converged
-
-    fits = fits_of(plan, 0)
-    served = zip(fits.split.tolist(), fits.twin.tolist(), strict=True)
-    converged = Parallel(n_jobs, require="sharedmem")(delayed(fit)(splits) for splits in served)
-    return predictions, np.logical_and.reduce(converged)
+def _settings(problem: Problem) -> dict[str, Any]:
+    """For the record. An endless limit is None."""
+    settings = {"family": problem.family.name, "l1_ratio": problem.l1_ratio, "standardize": problem.standardize}
+    if problem.family.name == "tweedie":
+        settings["power"] = problem.family.power
+    names, usual = ("penalty_factor", "lower_limits", "upper_limits"), Terms.plain(1)
+    given = zip(names, problem.terms, usual, strict=True)
+    return settings | {name: plain(values) for name, values, default in given if (values != default).any()}
 
 
 def _unconverged(lambdas: Array, converged: Array) -> list[Diagnostic]:

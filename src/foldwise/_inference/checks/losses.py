@@ -101,7 +101,7 @@ VIEW_CHECKS: tuple[Check[View], ...] = (
         "certain-and-wrong",
         "No true class was given probability 0",
         lambda view: (
-            view.metric.name in ("log_loss", "binomial_deviance")
+            view.metric.name in ("log_loss", "binomial_deviance", "multinomial_deviance")
             and not view.is_difference
             and view.parts[0].trainings[0].sample is not None
         ),

@@ -1,4 +1,7 @@
-"""The compiled inner loops, and the one way in which they are compiled. Importing any loads numba."""
+"""The compiled inner loops, and the one way in which they are compiled. Importing any loads numba.
+
+No kernel calls another or allocates: a callee is optimised again inside each caller, which triples the wait at first use.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -10,8 +13,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # An unsigned index needs no test for counting from the end, which would stop a loop from being vectorised.
 unsigned: Callable[[int], int] = cast(Any, np.uint64)
-# A bare literal is a type of its own, for which a callee would be compiled once more.
-typed: Callable[[int], int] = cast(Any, np.int64)
 
 
 def compiled(function: Function) -> Function:

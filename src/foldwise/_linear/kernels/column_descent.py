@@ -7,14 +7,14 @@ import numpy as np
 
 from foldwise._core.types import Array
 from foldwise._linear.kernels import compiled, unsigned
-from foldwise._linear.newton import Penalty
+from foldwise._linear.penalty import Penalty, Terms
 
 _MOST_ROUNDS = 2000
 _SWEEPS_PER_ROUND = 8
 
 
 def descend_columns(
-    columns: Any, curvatures: Array, residuals: Array, start: Array, penalty: Penalty, tolerance: float
+    columns: Any, curvatures: Array, residuals: Array, start: Array, penalty: Penalty, terms: Terms, tolerance: float
 ) -> tuple[Array, bool]:
     """The optimum of the quadratic that has these weighted `residuals` at `start`, and whether it was reached.
 
@@ -27,7 +27,7 @@ def descend_columns(
     beta, residuals = start.copy(), residuals.copy()
     trail, converged = np.empty((_SWEEPS_PER_ROUND + 1, len(beta))), False
     for _ in range(_MOST_ROUNDS):
-        _sweeps(*layout, curvatures, residuals, means, spreads, beta, *penalty, trail)
+        _sweeps(*layout, curvatures, residuals, means, spreads, beta, *penalty, *terms, trail)
         steps = np.diff(trail, axis=0)
         products = (steps * spreads) @ steps.T
         if converged := bool(products[-1, -1] <= tolerance**2):
@@ -36,10 +36,11 @@ def descend_columns(
         mix = np.linalg.solve(products + 1e-12 * products.trace() * np.eye(len(steps)), np.ones(len(steps)))
         leap = mix @ trail[1:] / mix.sum()
         leap[1:] *= leap[1:] * beta[1:] > 0
+        leap = leap.clip(terms.lower, terms.upper)
         change = (leap - beta) @ columns
         centred = change - curvatures @ change / total
         gain = centred @ (residuals - curvatures * centred / 2)
-        if gain > penalty.of(leap[1:]) - penalty.of(beta[1:]):
+        if gain > penalty.of(leap, terms.factors) - penalty.of(beta, terms.factors):
             beta, residuals = leap, residuals - curvatures * change
     beta[0] += residuals.sum() / total
     return beta, converged
@@ -71,6 +72,9 @@ def _sweeps(
     beta: Array,
     l1: float,
     l2: float,
+    factors: Array,
+    lower: Array,
+    upper: Array,
     trail: Array,
 ) -> None:
     """Record `beta` in `trail` before and after each sweep. Only the first and the last look at zeros."""
@@ -83,7 +87,9 @@ def _sweeps(
                 pull = spreads[j] * beta[j] - means[j] * total
                 for at in range(unsigned(starts[j]), unsigned(starts[j + 1])):
                     pull += values[at] * residuals[unsigned(rows[at])]
-                value = math.copysign(abs(pull) - l1, pull) / (spreads[j] + l2) if abs(pull) > l1 else 0.0
+                excess = abs(pull) - l1 * factors[j]
+                value = math.copysign(excess, pull) / (spreads[j] + l2 * factors[j]) if excess > 0 else 0.0
+                value = lower[j] if value < lower[j] else upper[j] if value > upper[j] else value
                 change = value - beta[j]
                 if change:
                     beta[j] = value

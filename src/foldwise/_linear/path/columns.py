@@ -1,80 +1,113 @@
-"""The elastic net of any family on a given set of columns.
-
-`columns` holds a row for each coefficient, the first of them all ones for the intercept. A dense one is
-solved through its Gram matrix, and a sparse one column by column.
-"""
+"""The elastic net of any family on a given set of columns: through Hessians where they pay, and else without."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from foldwise._core.types import Array
-from foldwise._linear.families import BINOMIAL, GAUSSIAN, POISSON, Response
+from foldwise._linear.descent import Precision, extrapolations, follow
 from foldwise._linear.gram import weighted_gram
-from foldwise._linear.kernels.column_descent import descend_columns
-from foldwise._linear.kernels.gram_descent import descend, extrapolation
-from foldwise._linear.kernels.tracking import track
-from foldwise._linear.newton import Penalty, damped_newton
+from foldwise._linear.likelihoods import Binomial, Gaussian, Tweedie
+from foldwise._linear.newton import damped_newton
+from foldwise._linear.path.objective import Objective
+from foldwise._linear.path.quasi_newton import quasi_newton
+from foldwise._linear.path.tracking import track
+from foldwise._linear.penalty import Penalty
 from foldwise._linear.quadratic import Quadratic
 
-_TOLERANCES_BY_COLUMN = (1e-7, 1e-5)  # with no exact solve to finish, each digit costs many sweeps
+LARGEST_GRAM = 2500
+MOST_CELLS_MADE_DENSE = 2**19
+_DENSE_ENOUGH = 0.1
+_SWEEPS_PER_HESSIAN_SWEEP = 4  # a Hessian may have this many times the entries of the sparse columns
+_TOLERANCES_WITHOUT_HESSIAN = (1e-7, 1e-5)  # with no exact solve to finish, each digit costs many sweeps
 
 
-def solve_columns(
-    columns: Any, response: Response, l1: Array, l2: Array, start: Array, tolerance: float
-) -> tuple[Array, Array]:
+def solve_columns(objective: Objective, l1: Array, l2: Array, start: Array, tolerance: float) -> tuple[Array, Array]:
     """Minimise deviance / 2 + l1 |b|_1 + l2 |b|^2 / 2 for each pair of penalties, the largest first.
 
-    Returns the coefficients, a row for each penalty, and whether each row converged.
+    Returns the coefficients, a line for each penalty, and whether each line converged.
     """
-    is_dense = not sparse.issparse(columns)
-    if is_dense and response.family is GAUSSIAN:
-        return _least_squares(columns, response, l1, l2, start, tolerance)
+    objective, has_hessian = _in_best_form(objective)
+    if not has_hessian:
+        return _without_hessian(objective, l1, l2, start, float(np.clip(100 * tolerance, *_TOLERANCES_WITHOUT_HESSIAN)))
+    if isinstance(objective.response, Gaussian):
+        return _least_squares(objective, l1, l2, start, tolerance)
     path, converged = np.tile(start, (len(l1), 1)), np.ones(len(l1), bool)
     k = 0
-    while k < len(l1):
-        if is_dense and response.family in (BINOMIAL, POISSON):  # those that are compiled
-            peaks = np.maximum(columns.max(axis=1), -columns.min(axis=1))
-            rows = (response.y, response.weights, response.offset)
-            k = track(columns, peaks, *rows, response.family is BINOMIAL, l1, l2, tolerance, path, k)
-        if k < len(l1):
-            guess = path[max(k - 1, 0)]
-            if not is_dense and (reach := extrapolation(l1, l2, k)):
-                onward = guess + reach * (guess - path[k - 2])
-                guess = np.where(onward * guess > 0, onward, 0.0)
-            path[k : k + 2], converged[k] = solve_one(columns, response, Penalty(l1[k], l2[k]), guess, tolerance)
-            k += 1
+    while k < len(l1) and (k := track(objective, l1, l2, tolerance, path, k)) < len(l1):
+        path[k : k + 2], converged[k] = _newton(objective, Penalty(l1[k], l2[k]), path[max(k - 1, 0)], tolerance)
+        k += 1
     return path, converged
 
 
-def _least_squares(
-    columns: Array, response: Response, l1: Array, l2: Array, start: Array, tolerance: float
-) -> tuple[Array, Array]:
-    target, weights = response.y - response.offset, response.weights
-    target -= (level := target @ weights)
+def _in_best_form(objective: Objective) -> tuple[Objective, bool]:
+    """Dense or sparse, and whether to use its Hessian."""
+    size, cells = objective.size, objective.size * objective.rows
+    if size > LARGEST_GRAM:
+        return objective.with_blocks(sparse.csr_array) if _has_free_rows(objective) else objective, False
+    if not objective.is_sparse:
+        return objective, True
+    entries = sum(block.nnz for block in objective.blocks)
+    if cells <= max(MOST_CELLS_MADE_DENSE, entries / _DENSE_ENOUGH):
+        return objective.with_blocks(lambda block: block.toarray()), True
+    return objective, size**2 <= _SWEEPS_PER_HESSIAN_SWEEP * entries or not _has_free_rows(objective)
+
+
+def _has_free_rows(objective: Objective) -> bool:
+    """Whether the likelihood is a sum over the entries of the linear predictor, as descent on the columns needs."""
+    return isinstance(objective.response, Gaussian | Binomial | Tweedie)
+
+
+def _least_squares(objective: Objective, l1: Array, l2: Array, start: Array, tolerance: float) -> tuple[Array, Array]:
+    (columns,), weights, level = objective.blocks, objective.response.weights, objective.response.intercept()[0]
+    target = objective.response.y - level
     quadratic = Quadratic(weighted_gram(columns.T, weights), columns @ (weights * target), np.ones(len(start) - 1))
     quadratic.level += level
-    return quadratic.solve(l1, l2, start, tolerance, target**2 @ weights)
+    return quadratic.solve(l1, l2, start, tolerance, target**2 @ weights, objective.terms.take(slice(1, None)))
 
 
-def solve_one(columns: Any, response: Response, penalty: Penalty, start: Array, tolerance: float) -> tuple[Array, bool]:
-    if sparse.issparse(columns):
-        tolerance = float(np.clip(100 * tolerance, *_TOLERANCES_BY_COLUMN))
-    if response.family is GAUSSIAN:  # here the predictor has the units of y
-        tolerance *= float(np.std(response.y - response.offset))
+def _without_hessian(objective: Objective, l1: Array, l2: Array, start: Array, tolerance: float) -> tuple[Array, Array]:
+    path, converged = np.tile(start, (len(l1), 1)), np.ones(len(l1), bool)
+    for k, reach in enumerate(extrapolations(l1, l2)):
+        guess, penalty = path[max(k - 1, 0)], Penalty(l1[k], l2[k])
+        if reach:
+            onward = (guess + reach * (guess - path[k - 2])).clip(objective.terms.lower, objective.terms.upper)
+            guess = np.where(onward * guess > 0, onward, 0.0)
+        if _has_free_rows(objective):
+            path[k], converged[k] = _newton(objective, penalty, guess, tolerance, by_column=True)
+        else:
+            path[k], converged[k] = quasi_newton(objective, penalty, guess, tolerance)
+    return path, converged
+
+
+def _newton(
+    objective: Objective, penalty: Penalty, start: Array, tolerance: float, by_column: bool = False
+) -> tuple[Array, bool]:
+    response, terms = objective.response, objective.terms
+    if is_gaussian := isinstance(response, Gaussian):  # here the predictor has the units of y
+        tolerance *= float(np.std(response.y))
+    l1, l2 = np.array(penalty)[:, None]
 
     def optimum(beta: Array, curvatures: Array, residuals: Array) -> tuple[Array, bool]:
-        enough, beta = tolerance * math.sqrt(curvatures.sum()), beta.copy()
-        if sparse.issparse(columns):
-            return descend_columns(columns, curvatures, residuals, beta, penalty, enough)
-        return beta, descend(weighted_gram(columns.T, curvatures), beta, columns @ residuals, *penalty, enough, 1)
+        if by_column:
+            from foldwise._linear.kernels.column_descent import descend_columns
+
+            enough = tolerance * math.sqrt(curvatures.sum())
+            return descend_columns(objective.blocks[0], curvatures, residuals, beta, penalty, terms, enough)
+        (hessian, curvature), slope = objective.hessian(beta), objective.along_columns(residuals)
+        goal, _, converged = follow(hessian, beta, slope, l1, l2, terms, Precision(tolerance, curvature))
+        return goal[0], bool(converged[0])
 
     def is_last(_: Array, change: Array, curvatures: Array) -> bool:
         """A Newton step leaves an error of about its square."""
-        return response.family is GAUSSIAN or curvatures @ change**2 <= curvatures.sum() * tolerance / 100
+        return is_gaussian or bool((curvatures * change**2).sum() <= curvatures.sum() * tolerance / 100)
 
     return damped_newton(
-        columns, response, start, penalty=lambda b: penalty.of(b[1:]), optimum=optimum, is_last=is_last
+        objective.linear,
+        response,
+        start,
+        penalty=lambda beta: penalty.of(beta, terms.factors),
+        optimum=optimum,
+        is_last=is_last,
     )

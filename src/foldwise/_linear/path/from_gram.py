@@ -8,7 +8,7 @@ from scipy import sparse
 from foldwise._core.types import Array
 from foldwise._linear.gram import Grams, table_of
 from foldwise._linear.path.problem import Problem
-from foldwise._linear.path.training import Solution, TrainingSet, origin_of, variances_of
+from foldwise._linear.path.training import NO_PENALTY, Solution, TrainingSet, origin_of, variances_of
 from foldwise._linear.quadratic import Quadratic
 
 _MOST_NUMBERS_KEPT = 2**23
@@ -30,14 +30,16 @@ class FromGram(TrainingSet):
         self.quadratic.level += origin[-1]
 
     def _solve(self, l1: Array, l2: Array, start: Array | None, tolerance: float) -> tuple[Array, Array, Array]:
-        path, converged = self.quadratic.solve(l1, l2, start, tolerance, self.y_variance)
-        return np.arange(path.shape[1]), path, converged
+        start = None if start is None else start[0]
+        path, converged = self.quadratic.solve(l1, l2, start, tolerance, self.y_variance, self.terms)
+        return np.arange(path.shape[1]), path[:, None], converged
 
-    def steepest_slope(self) -> float:
-        return float(np.abs(self.quadratic.moment).max())
+    def _entry(self) -> tuple[Array, Array]:
+        own, _ = self.quadratic.solve(NO_PENALTY, NO_PENALTY, terms=self.terms.unpenalised_only())
+        return own, self.quadratic.moment - own[:, 1:] @ self.quadratic.gram
 
     def explained(self, solution: Solution) -> Array:
-        _, slopes = self._own(solution.intercepts, solution.slopes, solution.used)
+        slopes = self._own(solution.intercepts, solution.slopes, solution.used)[:, 0, 1:]
         removed = ((2 * self.quadratic.moment - slopes @ self.quadratic.gram) * slopes).sum(axis=1)
         return np.asarray(removed / self.y_variance)
 
@@ -54,7 +56,7 @@ class GramSets:
         self.needs_digits = np.append(True, _variances(self.grams.total)[1:] > 0)
 
     def of(self, rows: Array) -> TrainingSet:
-        weighty, gram = self.problem.weighty(rows), self.grams.by_subtraction(rows)
+        weighty, gram = self.problem.training_rows(rows), self.grams.by_subtraction(rows)
         if gram is not None and self.grams.keeps(_LEAST_KEPT, gram)[self.needs_digits].all():
             return FromGram(self.problem, gram, self.origin)
         grams, origin = self._about(weighty)

@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from foldwise._core.errors import FoldwiseError
 from foldwise._core.types import Array
-from foldwise._linear.families import GAUSSIAN, Family
+from foldwise._linear.families import COX, GAUSSIAN, Family
 from foldwise._linear.gram import FEW_COLUMNS
+from foldwise._linear.penalty import Terms
 
 _SMALL_CELLS = 10_000
 
@@ -15,19 +18,20 @@ _SMALL_CELLS = 10_000
 @dataclass(frozen=True, kw_only=True)
 class Problem:
     X: Any  # an array of floats, or a CSR array
-    y: Array  # for two classes, 1 for the positive one
+    y: Array  # binomial: 1 for the positive class; multinomial: a column of flags for each class; Cox: event and time
     weights: Array
     offset: Array
     family: Family
     l1_ratio: float
     standardize: bool
+    terms: Terms  # the limits are on the scale of X
 
-    def weighty(self, rows: Array) -> Array:
-        """Those of `rows` that have a say in a fit."""
+    def training_rows(self, rows: Array) -> Array:
+        """Those of `rows` that have a say in a fit. For a Cox model they are put in time order."""
         kept = rows if self.weights.all() else rows[self.weights[rows] > 0]
         if not len(kept):
             raise FoldwiseError("Every training row has a weight of zero. Give some a positive weight.")
-        return kept
+        return kept[np.argsort(self.y["time"][kept], kind="stable")] if self.family is COX else kept
 
     @property
     def tolerance(self) -> float:
@@ -39,4 +43,6 @@ class Problem:
             return 1e-7  # the training rows hardly show an error that the test rows do
         if self.family is GAUSSIAN:
             return 1e-4
-        return 1e-5 / math.sqrt(max(1.0, self.y.mean()))  # large counts have little noise to hide an error in
+        if self.family.power == 1:
+            return 1e-5 / math.sqrt(max(1.0, self.y.mean()))  # large counts have little noise to hide an error in
+        return 1e-5

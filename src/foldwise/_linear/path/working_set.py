@@ -1,31 +1,26 @@
 """A path over many columns: solve a few penalties on the likely columns, then check the rest in one product."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from foldwise._core.types import Array
-from foldwise._linear.families import Response
-from foldwise._linear.path.columns import solve_columns
+from foldwise._linear.path.columns import MOST_CELLS_MADE_DENSE, solve_columns
+from foldwise._linear.path.objective import Objective
+from foldwise._linear.penalty import Terms
 
-LARGEST_GRAM = 2500
-_MOST_CELLS_MADE_DENSE = 2**19
 _PENALTIES_AT_ONCE = 10
 _FEWEST_CANDIDATES = 100
 
 
 def solve_path(
-    columns: Any, response: Response, l1: Array, l2: Array, start: Array, tolerance: float
+    objective: Objective, l1: Array, l2: Array, start: Array, tolerance: float
 ) -> tuple[Array, Array, Array]:
-    """As `solve_columns`, but first returns the columns that were used. The others have zeros throughout."""
+    """As `solve_columns`, but first returns the coefficients that were used. The others are zero throughout."""
     if len(start) <= _FEWEST_CANDIDATES or not l1.all():
-        used, block = np.arange(len(start)), _in_best_form(columns) if sparse.issparse(columns) else columns
-        if not l1.any() and not sparse.issparse(block) and len(start) > block.shape[1]:
-            return used, *_wide_ridge(block, response, l2, start, tolerance)
-        return used, *solve_columns(_in_best_form(block), response, l1, l2, start, tolerance)
-    pieces = list(_pieces(columns, response, l1, l2, start, tolerance))
+        solve = _wide_ridge if not l1.any() and _can_rotate(objective) else solve_columns
+        return np.arange(len(start)), *solve(objective, l1, l2, start, tolerance)
+    pieces = list(_pieces(objective, l1, l2, start, tolerance))
     used = np.unique(np.concatenate([working for working, _, _ in pieces]))
     path, k = np.zeros((len(l1), len(used))), 0
     for working, piece, _ in pieces:
@@ -34,40 +29,45 @@ def solve_path(
     return used, path, np.concatenate([converged for _, _, converged in pieces])
 
 
-def _wide_ridge(columns: Array, response: Response, l2: Array, start: Array, tolerance: float) -> tuple[Array, Array]:
-    """A ridge fit does not change under rotation, so it needs no more columns than there are rows."""
-    rotation, lengths, directions = np.linalg.svd(columns[1:], full_matrices=False)
+def _can_rotate(objective: Objective) -> bool:
+    width, rows = objective.blocks[0].shape
+    penalised = objective.terms.take(objective.terms.factors > 0)
+    is_affordable = not objective.is_sparse or width * rows <= MOST_CELLS_MADE_DENSE
+    return len(penalised.factors) > rows * len(objective.blocks) and is_affordable and not penalised.has_limits
+
+
+def _wide_ridge(objective: Objective, l1: Array, l2: Array, start: Array, tolerance: float) -> tuple[Array, Array]:
+    """A ridge fit does not change under rotation, so it needs no more penalised columns than there are rows."""
+    columns = objective.blocks[0].toarray() if objective.is_sparse else objective.blocks[0]
+    terms, starts = objective.terms.take(slice(len(columns))), start.reshape(-1, len(columns))
+    free, roots = terms.factors == 0, np.sqrt(terms.factors[terms.factors > 0])
+    rotation, lengths, directions = np.linalg.svd(columns[~free] / roots[:, None], full_matrices=False)
     kept = lengths > 1e-12 * lengths[0]
-    rotation, few = rotation[:, kept], np.vstack([columns[0], lengths[kept, None] * directions[kept]])
-    start = np.append(start[0], start[1:] @ rotation)
-    path, converged = solve_columns(_in_best_form(few), response, np.zeros(len(l2)), l2, start, tolerance)
-    return np.column_stack([path[:, 0], path[:, 1:] @ rotation.T]), converged
-
-
-def _in_best_form(columns: Any) -> Any:
-    size, rows = columns.shape
-    if sparse.issparse(columns):
-        is_small = size <= LARGEST_GRAM and size * rows <= _MOST_CELLS_MADE_DENSE
-        return columns.toarray() if is_small else columns
-    return columns if size <= LARGEST_GRAM else sparse.csr_array(columns)
+    rotation, few = rotation[:, kept], np.vstack([columns[free], lengths[kept, None] * directions[kept]])
+    few_terms = Terms(*map(np.append, terms.take(free), Terms.plain(rotation.shape[1])))
+    start = np.hstack([starts[:, free], starts[:, ~free] * roots @ rotation]).ravel()
+    rotated, converged = solve_columns(Objective.of(few, objective.response, few_terms), l1, l2, start, tolerance)
+    own, turned = np.split(rotated.reshape(-1, len(few)), [np.count_nonzero(free)], axis=1)
+    path = np.empty((len(own), len(columns)))
+    path[:, free], path[:, ~free] = own, turned @ rotation.T / roots
+    return path.reshape(len(l2), -1), converged
 
 
 def _pieces(
-    columns: Any, response: Response, l1: Array, l2: Array, start: Array, tolerance: float
+    objective: Objective, l1: Array, l2: Array, start: Array, tolerance: float
 ) -> Iterator[tuple[Array, Array, Array]]:
-    beta, k = start.copy(), 0
-    urgency = np.abs(columns @ response.residuals(beta @ columns))
-    required = beta != 0
+    beta, k, is_free = start.copy(), 0, objective.terms.factors == 0
+    urgency, required = np.abs(objective.pulls(objective.slopes(beta))), is_free | (beta != 0)
     while k < len(l1):
         working = _working_set(required, urgency)
-        some = slice(k, None if len(working) == len(beta) else k + _PENALTIES_AT_ONCE)
-        block = _in_best_form(columns[working])
-        piece, converged = solve_columns(block, response, l1[some], l2[some], beta[working], tolerance)
         if len(working) == len(beta):
-            yield working, piece, converged
+            yield working, *solve_columns(objective, l1[k:], l2[k:], beta, tolerance)
             return
-        # A column belongs in the model where its slope, as a share of the l1 penalty, passes 1.
-        shares = (response.residuals(piece @ block) / l1[some, None]) @ columns.T
+        some, part = slice(k, k + _PENALTIES_AT_ONCE), objective.take(working)
+        piece, converged = solve_columns(part, l1[some], l2[some], beta[working], tolerance)
+        # A column belongs in the model where its slope, as a share of its l1 penalty, passes 1.
+        residuals = objective.response.residuals(part.linear(piece))
+        shares = objective.pulls(objective.along_columns((residuals.T / l1[some]).T))
         urgency = np.abs(2 * shares[-1] - shares[0])  # where the shares are heading
         shares[:, working] = 0
         missed = np.abs(shares, out=shares).max(axis=1) > 1 + tolerance
@@ -75,7 +75,7 @@ def _pieces(
         beta[working] = piece[min(good, len(piece) - 1)]
         if good:
             yield working, piece[:good], converged[:good]
-            required = beta != 0
+            required = is_free | (beta != 0)
         else:  # the set only grows until a penalty is solved, so that this ends
             required[working] = True
         if good < len(piece):
@@ -84,11 +84,9 @@ def _pieces(
 
 
 def _working_set(required: Array, urgency: Array) -> Array:
-    """The intercept, the required columns, and the most urgent others."""
+    """The required coefficients, and the most urgent others."""
     count = int(np.count_nonzero(required))
     size = count + max(_FEWEST_CANDIDATES, count // 2)
     if size >= len(required):
         return np.arange(len(required))
-    rank = np.where(required, np.inf, urgency)
-    rank[0] = np.inf
-    return np.sort(np.argpartition(rank, -size)[-size:])
+    return np.sort(np.argpartition(np.where(required, np.inf, urgency), -size)[-size:])

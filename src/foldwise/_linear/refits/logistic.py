@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg import eigh
 
 from foldwise._core.types import Array
-from foldwise._linear.families import BINOMIAL, Response
 from foldwise._linear.gram import weighted_gram
-from foldwise._linear.newton import Penalty, damped_newton
+from foldwise._linear.likelihoods import Binomial
+from foldwise._linear.newton import damped_newton
+from foldwise._linear.penalty import Penalty
 from foldwise._linear.quadratic import unique_optima
 from foldwise._linear.refits.batches import TrainingBatch
 from foldwise._linear.refits.matrix import Matrix
@@ -26,10 +27,6 @@ _LAST_STEP = 1e-6  # of Newton's method; the error after a step is about its squ
 _SELF_CORRECTING = 0.01  # each such step mends the last one's rounding, so a flatter Hessian will do
 
 
-def _response(matrix: Matrix, weights: Array) -> Response:
-    return Response(BINOMIAL, matrix.y, weights, np.zeros(1))
-
-
 def _newton(matrix: Matrix, weights: Array, units: Array, penalty: Penalty, start: Array) -> tuple[Array, bool]:
     """One fit. It fails if the optimum is not unique or lies at infinity, as with separable classes."""
     design, floor = matrix.design, _SELF_CORRECTING * matrix.floor
@@ -44,8 +41,8 @@ def _newton(matrix: Matrix, weights: Array, units: Array, penalty: Penalty, star
         return (goal[0], True) if sure[0] and np.isfinite(goal).all() else (beta, False)
 
     return damped_newton(
-        design.T,
-        _response(matrix, weights),
+        design.__matmul__,
+        Binomial(matrix.y, weights),
         start,
         penalty=lambda beta: penalty.of(beta[-len(units) :] / units),
         optimum=optimum,
@@ -57,7 +54,7 @@ class _Anchor:
     """The fit to all rows, and the inverse of its Hessian for any share of those rows."""
 
     def __init__(self, matrix: Matrix, weights: Array, coefficients: Array, ridge: Array) -> None:
-        hessian = weighted_gram(matrix.design, _response(matrix, weights).curvatures(matrix.design @ coefficients))
+        hessian = weighted_gram(matrix.design, Binomial(matrix.y, weights).curvatures(matrix.design @ coefficients))
         self.coefficients, self.weight = coefficients, weights.sum()
         self._from_data, self._basis = eigh(hessian, with_diagonal(hessian, ridge), check_finite=False)
 

@@ -18,10 +18,15 @@ def _choice(path: ElasticNetPath, rule: str, penalty: float) -> list[str]:
 
 
 def _coefficients(path: ElasticNetPath) -> Iterator[Block]:
-    intercept, *terms = path._terms()
-    used = sorted((term for term in terms if term[1] or term[2]), key=lambda term: not term[2])
-    lines = [[name, number(at_min), number(at_1se)] for name, at_min, at_1se in [intercept, *used[:_MOST_TERMS_SHOWN]]]
-    yield TextTable(["term", "at lambda_min", "at lambda_1se"], lines)
+    terms, usual = path._terms(), ("lambda_min", "lambda_1se")
+    intercepts = [term for term in terms if term["term"] == "(intercept)"]
+    used = [term for term in terms if term["term"] != "(intercept)" and any(term[rule] for rule in usual)]
+    used.sort(key=lambda term: not term["lambda_1se"])
+    names, shown = [key for key in terms[0] if key not in usual], [*intercepts, *used[:_MOST_TERMS_SHOWN]]
+    if "class" in names:
+        shown.sort(key=lambda term: path.run.target.classes.index(term["class"]))
+    if lines := [[*(str(term[key]) for key in names), *(number(term[rule]) for rule in usual)] for term in shown]:
+        yield TextTable([*names, "at lambda_min", "at lambda_1se"], lines, len(names))
     if rest := used[_MOST_TERMS_SHOWN:]:
         yield Text(f"Not shown: {len(rest):,} more nonzero. See coefficients(), or the JSON.", "note")
 
@@ -30,7 +35,12 @@ def _coefficients(path: ElasticNetPath) -> Iterator[Block]:
 def _path(path: ElasticNetPath) -> Iterator[Block]:
     kind = {1.0: "Lasso", 0.0: "Ridge"}.get(path.l1_ratio, f"Elastic-net (l1_ratio {path.l1_ratio:g})")
     classes, metric = path.run.target.classes, path.run.metrics[0]
-    about = f", probability of {classes[-1]!r}" if classes else ""
+    about = {
+        "binomial": f", probability of {classes[-1]!r}" if classes else "",
+        "multinomial": f", {len(classes)} classes",
+        "tweedie": f", power {path.power or 0:g}",
+        "cox": ", log hazard ratios",
+    }.get(path.family, "")
     best, simpler = number(path.lambda_min), number(path.lambda_1se)
     yield Text(f"The best {metric.label} is at lambda {best}; the one-SE rule picks {simpler}.", "answer")
     yield Text(

@@ -1,0 +1,110 @@
+"""The exact optimum over the coefficients that lie neither at zero nor at a limit."""
+
+import math
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from foldwise._core.types import Array
+from foldwise._linear.kernels import compiled, unsigned
+from foldwise._linear.penalty import Terms
+
+# Shares of itself that are added to the diagonal. A singular direction then gives a long step, not a failure.
+_JITTERS = (1e-12, 1e-9, 1e-6)
+
+
+class ActiveSet:
+    """Holds the room that its solves share."""
+
+    def __init__(self, terms: Terms) -> None:
+        size = len(terms.factors)
+        self.terms, self.active = terms, np.empty(size, np.uint64)
+        self.matrix, self.vectors = np.empty(size * size), np.empty((5, size))
+
+    def solve(self, gram: Array, beta: Array, slope: Array, l1: float, l2: float) -> bool:
+        """Move `beta` and `slope` there, or say that it cannot be done. A coefficient that meets an edge stays on it."""
+        for jitter in _JITTERS:
+            size = _gather(gram, beta, slope, l1, l2, *self.terms, jitter, self.active, self.matrix, self.vectors)
+            factor = self.matrix[: size * size].reshape(size, size)
+            if not size or not dpotrf(factor.T, lower=1, clean=0, overwrite_a=1)[1]:
+                _advance(factor, self.vectors, self.active, gram, beta, slope)
+                return True
+        return False
+
+
+@compiled
+def _gather(
+    gram: Array,
+    beta: Array,
+    slope: Array,
+    l1: float,
+    l2: float,
+    factors: Array,
+    lower: Array,
+    upper: Array,
+    jitter: float,
+    active: Array,
+    matrix: Array,
+    vectors: Array,
+) -> int:
+    """Lay out the upper triangle of the system, and in `vectors` the values, their pulls, and their two edges."""
+    size = 0
+    for j in range(len(beta)):
+        threshold = l1 * factors[j]
+        if (beta[j] != 0 or threshold == 0) and lower[j] < beta[j] < upper[j] and gram[j, j] > 0:
+            active[size], vectors[0, size] = j, beta[j]
+            vectors[1, size] = slope[j] - l2 * factors[j] * beta[j] - math.copysign(threshold, beta[j])
+            vectors[2, size] = 0.0 if threshold > 0 and beta[j] > 0 else lower[j]
+            vectors[3, size] = 0.0 if threshold > 0 and beta[j] < 0 else upper[j]
+            size += 1
+    for a in range(size):
+        j = active[a]
+        for b in range(unsigned(a), unsigned(size)):
+            matrix[unsigned(a * size) + b] = gram[j, active[b]]
+        matrix[a * size + a] = (gram[j, j] + l2 * factors[j]) * (1 + jitter)
+    return size
+
+
+@compiled
+def _advance(factor: Array, vectors: Array, active: Array, gram: Array, beta: Array, slope: Array) -> None:
+    """Take Newton steps, each as far as the first edge. `factor` holds R of R'R in its upper triangle."""
+    size = len(factor)
+    while True:
+        for a in range(size):
+            vectors[4, a] = vectors[1, a]
+        for a in range(size):
+            value = vectors[4, a] = vectors[4, a] / factor[a, a]
+            for b in range(unsigned(a + 1), unsigned(size)):
+                vectors[4, b] -= value * factor[a, b]
+        share, stopped, edge = 1.0, size, 0.0
+        for a in range(size - 1, -1, -1):
+            known = 0.0
+            for b in range(unsigned(a + 1), unsigned(size)):
+                known += factor[a, b] * vectors[4, b]
+            step = vectors[4, a] = (vectors[4, a] - known) / factor[a, a]
+            ahead = vectors[3, a] if step > 0 else vectors[2, a]
+            if share * abs(step) > abs(ahead - vectors[0, a]):
+                share, stopped, edge = abs((ahead - vectors[0, a]) / step), a, ahead
+        for a in range(size):
+            vectors[0, a] += share * vectors[4, a]
+            vectors[1, a] *= 1 - share
+        if stopped == size:
+            break
+        # Cut it loose from the others, by rotating its row into those below.
+        vectors[0, stopped], vectors[1, stopped] = edge, 0.0
+        for a in range(size):
+            if a < stopped:
+                factor[a, stopped] = 0.0
+            elif a > stopped:
+                length = math.sqrt(factor[a, a] * factor[a, a] + factor[stopped, a] * factor[stopped, a])
+                cosine, sine = factor[a, a] / length, factor[stopped, a] / length
+                for b in range(unsigned(a), unsigned(size)):
+                    kept, spare = factor[a, b], factor[stopped, b]
+                    factor[a, b] = cosine * kept + sine * spare
+                    factor[stopped, b] = cosine * spare - sine * kept
+                factor[stopped, a] = 0.0
+    for a in range(size):
+        j = active[a]
+        change, beta[j] = vectors[0, a] - beta[j], vectors[0, a]
+        for i in range(len(slope)):
+            slope[i] -= change * gram[j, i]
