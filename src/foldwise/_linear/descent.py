@@ -7,8 +7,7 @@ import numpy as np
 from foldwise._core.types import Array
 from foldwise._linear.penalty import Terms
 
-_MOST_SOLVES = 300
-_OWN_STARTS = np.empty(0)
+MOST_SOLVES = 300
 
 
 class Precision(NamedTuple):
@@ -23,52 +22,40 @@ class Precision(NamedTuple):
     y_variance: float = -np.inf
 
 
-def extrapolations(l1: Array, l2: Array) -> Array:
-    """How many times its last step the path goes on to reach each penalty; 0 where a line is a poor guess."""
-    reaches, total = np.zeros(len(l1)), l1 + l2
-    steps = total[1:] - total[:-1]
+def packed(terms: Terms, moment: Array | None = None) -> Array:
+    """As the kernels take them: each array that is passed adds to the time of a call, and to that of compiling."""
+    return np.array([*terms, np.zeros(len(terms.factors)) if moment is None else moment])
+
+
+def extrapolations(l1: Array, l2: Array, degree: int = 1) -> Array:
+    """For each line, the weights of the three before it in a guess. Across a wide gap the guess is the last line."""
+    steps, weights = np.diff(l1 + l2), np.zeros((len(l1), 3))
+    weights[:, 0] = 1
     is_near = (steps[1:] < 0) & (steps[1:] > 1.01 * steps[:-1])
-    np.divide(steps[1:], steps[:-1], out=reaches[2:], where=is_near)
-    return reaches
+    reach = np.divide(steps[1:], steps[:-1], out=np.zeros(len(is_near)), where=is_near)
+    weights[2:, 0], weights[2:, 1] = 1 + reach, -reach
+    if degree == 2:  # add the miss of the last straight guess, scaled as a parabola scales it
+        bend = reach[1:] * (reach[1:] + 1) * reach[:-1] / (reach[:-1] + 1)
+        weights[3:, 0] += bend
+        weights[3:, 1:] -= bend[:, None] * np.column_stack([1 + reach[:-1], -reach[:-1]])
+    return weights
 
 
 def follow(
     gram: Array, beta: Array, slope: Array, l1: Array, l2: Array, terms: Terms, precision: Precision
-) -> tuple[Array, Array, Array]:
-    """The coefficients, their slopes, and which lines converged. Each line starts from those before it."""
-    path, slopes = np.zeros((2, len(l1), len(beta)))
-    path[0], slopes[0] = beta, slope
-    which = np.zeros(len(l1), np.intp)
-    return path, slopes, descend(gram[None], which, path, slopes, l1, l2, terms, precision, extrapolations(l1, l2))
-
-
-def descend(
-    grams: Array,
-    which: Array,
-    path: Array,
-    slopes: Array,
-    l1: Array,
-    l2: Array,
-    terms: Terms,
-    precision: Precision,
-    reaches: Array = _OWN_STARTS,
-) -> Array:
-    """Bring each line of `path` and `slopes` to its optimum in place, and say for which that worked.
-
-    Line k belongs to `grams[which[k]]`. With `reaches`, only the first line needs to hold a start.
-    """
+) -> tuple[Array, Array]:
+    """The coefficients, and which lines converged. The first line starts at `beta`, and each other from those before."""
     from foldwise._linear.kernels import active_set, gram_descent  # numba takes half a second to load
 
+    path, slopes = np.zeros((2, len(l1), len(beta)))
+    path[0], slopes[0] = beta, slope
     tolerance, least_variance, moment, y_variance = precision
-    moment = terms.factors if moment is None else moment  # any will do beside an endless y_variance
-    arguments = (grams, which, path, slopes, l1, l2, *terms, reaches, moment, y_variance, least_variance, tolerance)
-    converged, exact = np.ones(len(l1), bool), None
-    line = solves = 0
-    while (slow := gram_descent.sweep_lines(*arguments, line)) < len(l1):
-        exact = exact or active_set.ActiveSet(terms)
-        line, solves = slow, solves + 1 if slow == line else 1
-        if solves > _MOST_SOLVES or not exact.solve(grams[which[line]], path[line], slopes[line], l1[line], l2[line]):
-            converged[line], line, solves = False, line + 1, 0
-            if len(reaches) and line < len(l1):
-                path[line], slopes[line] = path[line - 1], slopes[line - 1]
-    return converged
+    each, onward = packed(terms, moment), extrapolations(l1, l2)
+    arguments = (gram, path, slopes, np.array([l1, l2], float), each, onward, y_variance, least_variance, tolerance)
+    converged, exact = np.ones(len(l1), bool), active_set.ActiveSet(each)
+    started = line = solves = 0
+    while (slow := gram_descent.sweep_lines(*arguments, started, line, len(l1))) < len(l1):
+        started, line, solves = slow, slow, solves + 1 if slow == started else 1
+        if solves > MOST_SOLVES or not exact.solve(gram, path[line], slopes[line], l1[line], l2[line]):
+            converged[line], onward[line + 1 : line + 3], line = False, (1, 0, 0), line + 1
+    return path, converged

@@ -1,6 +1,7 @@
 """Penalised least squares from a Gram matrix. A Gaussian fit is one such problem, and so is each Newton step."""
 
 import numpy as np
+from scipy.linalg.blas import dger
 
 from foldwise._core.types import Array
 from foldwise._linear.descent import Precision, follow
@@ -21,9 +22,14 @@ class Quadratic:
         if self.has_intercept:
             means = gram[0, 1:] / gram[0, 0]
             self.level, self.means = moment[0] / gram[0, 0], means * units
-            gram, moment = gram[1:, 1:] - np.outer(means, gram[0, 1:]), moment[1:] - means * moment[0]
-        self.gram, self.moment = np.outer(units, units), moment * units
-        self.gram *= gram
+            self.gram, moment = np.array(gram[1:, 1:], order="C"), moment[1:] - means * moment[0]
+            dger(-1.0, gram[0, 1:], means, a=self.gram.T, overwrite_a=True)
+        else:
+            self.gram = np.array(gram, order="C")
+        self.moment = moment * units
+        if (units != 1).any():
+            self.gram *= units
+            self.gram *= units[:, None]
 
     def solve(
         self,
@@ -47,7 +53,7 @@ class Quadratic:
             precision = Precision(tolerance, 1e-4 * best, moment, float(y_variance))
         beta = np.zeros(len(moment)) if start is None else start[int(self.has_intercept) :]
         terms = terms or Terms.plain(len(beta))
-        path, _, converged = follow(gram, beta, moment - gram @ beta, l1, l2, terms, precision)
+        path, converged = follow(gram, beta, moment - gram @ beta, l1, l2, terms, precision)
         return np.column_stack([self.level - path @ self.means, path]) if self.has_intercept else path, converged
 
 

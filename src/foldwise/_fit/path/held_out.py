@@ -49,7 +49,7 @@ def _predict(problem: Problem, solution: Solution, rows: Array, cells: Array, pr
     has_offset = problem.offset.any()
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
-        linear = solution.linear(problem.X[rows[some]])
+        linear = solution.linear(problem.features(rows[some]))
         if has_offset:
             linear += problem.offset[rows[some], None]
         means = problem.family.mean(linear)

@@ -7,24 +7,23 @@ from scipy.linalg.lapack import dpotrf
 
 from foldwise._core.types import Array
 from foldwise._linear.kernels import compiled, unsigned
-from foldwise._linear.penalty import Terms
 
 # Shares of itself that are added to the diagonal. A singular direction then gives a long step, not a failure.
 _JITTERS = (1e-12, 1e-9, 1e-6)
 
 
 class ActiveSet:
-    """Holds the room that its solves share."""
+    """Holds the room that its solves share. `terms` are as `descent.packed` gives them."""
 
-    def __init__(self, terms: Terms) -> None:
-        size = len(terms.factors)
+    def __init__(self, terms: Array) -> None:
+        size = terms.shape[1]
         self.terms, self.active = terms, np.empty(size, np.uint64)
         self.matrix, self.vectors = np.empty(size * size), np.empty((5, size))
 
     def solve(self, gram: Array, beta: Array, slope: Array, l1: float, l2: float) -> bool:
         """Move `beta` and `slope` there, or say that it cannot be done. A coefficient that meets an edge stays on it."""
         for jitter in _JITTERS:
-            size = _gather(gram, beta, slope, l1, l2, *self.terms, jitter, self.active, self.matrix, self.vectors)
+            size = _gather(gram, beta, slope, l1, l2, self.terms, jitter, self.active, self.matrix, self.vectors)
             factor = self.matrix[: size * size].reshape(size, size)
             if not size or not dpotrf(factor.T, lower=1, clean=0, overwrite_a=1)[1]:
                 _advance(factor, self.vectors, self.active, gram, beta, slope)
@@ -39,9 +38,7 @@ def _gather(
     slope: Array,
     l1: float,
     l2: float,
-    factors: Array,
-    lower: Array,
-    upper: Array,
+    terms: Array,
     jitter: float,
     active: Array,
     matrix: Array,
@@ -50,18 +47,18 @@ def _gather(
     """Lay out the upper triangle of the system, and in `vectors` the values, their pulls, and their two edges."""
     size = 0
     for j in range(len(beta)):
-        threshold = l1 * factors[j]
-        if (beta[j] != 0 or threshold == 0) and lower[j] < beta[j] < upper[j] and gram[j, j] > 0:
+        threshold = l1 * terms[0, j]
+        if (beta[j] != 0 or threshold == 0) and terms[1, j] < beta[j] < terms[2, j] and gram[j, j] > 0:
             active[size], vectors[0, size] = j, beta[j]
-            vectors[1, size] = slope[j] - l2 * factors[j] * beta[j] - math.copysign(threshold, beta[j])
-            vectors[2, size] = 0.0 if threshold > 0 and beta[j] > 0 else lower[j]
-            vectors[3, size] = 0.0 if threshold > 0 and beta[j] < 0 else upper[j]
+            vectors[1, size] = slope[j] - l2 * terms[0, j] * beta[j] - math.copysign(threshold, beta[j])
+            vectors[2, size] = 0.0 if threshold > 0 and beta[j] > 0 else terms[1, j]
+            vectors[3, size] = 0.0 if threshold > 0 and beta[j] < 0 else terms[2, j]
             size += 1
     for a in range(size):
         j = active[a]
         for b in range(unsigned(a), unsigned(size)):
             matrix[unsigned(a * size) + b] = gram[j, active[b]]
-        matrix[a * size + a] = (gram[j, j] + l2 * factors[j]) * (1 + jitter)
+        matrix[a * size + a] = (gram[j, j] + l2 * terms[0, j]) * (1 + jitter)
     return size
 
 

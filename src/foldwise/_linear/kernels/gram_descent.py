@@ -12,56 +12,53 @@ _SOLVE_OVERHEAD = 60_000  # in multiplications: the calls from Python that an ex
 
 @compiled
 def sweep_lines(
-    grams: Array,
-    which: Array,
+    gram: Array,
     path: Array,
     slopes: Array,
-    l1: Array,
-    l2: Array,
-    factors: Array,
-    lower: Array,
-    upper: Array,
-    reaches: Array,
-    moment: Array,
+    penalties: Array,
+    terms: Array,
+    onward: Array,
     y_variance: float,
     least_variance: float,
     tolerance: float,
+    started: int,
     first: int,
+    end: int,
 ) -> int:
-    """Solve the lines from `first` on, and return the first for which an exact solve would be quicker.
+    """Solve the lines from `first` to `end`, but return at one for which an exact solve would be quicker.
 
-    `descend` explains the arguments.
+    Line `started` holds its own start, and later ones get theirs by `onward`. `descent` explains the rest.
     """
-    size = len(factors)
+    size = len(gram)
     negligible = 1e-4 * tolerance * tolerance * least_variance / (size + 1)
-    for k in range(first, len(l1)):
-        gram = which[k]
-        if k > first and len(reaches):
-            for j in range(size):
-                path[k, j] = path[k - 1, j] + reaches[k] * (path[k - 1, j] - path[k - 2, j])
-                slopes[k, j] = slopes[k - 1, j] + reaches[k] * (slopes[k - 1, j] - slopes[k - 2, j])
+    for k in range(first, end):
+        l1, l2 = penalties[0, k], penalties[1, k]
+        for back in range(3 if k > started else 0):
+            for j in range(size if onward[k, back] else 0):
+                path[k, j] += onward[k, back] * path[k - 1 - back, j]
+                slopes[k, j] += onward[k, back] * slopes[k - 1 - back, j]
         previous, sweeps = 0.0, 0
         while True:
             energy, variance, active = 0.0, y_variance, 0.0
             for j in range(size):
-                beta, slope, threshold = path[k, j], slopes[k, j], l1[k] * factors[j]
-                if (beta == 0 and abs(slope) <= threshold) or grams[gram, j, j] <= 0:
+                beta, slope, threshold = path[k, j], slopes[k, j], l1 * terms[0, j]
+                if (beta == 0 and abs(slope) <= threshold) or gram[j, j] <= 0:
                     continue
-                curvature = grams[gram, j, j]
+                curvature, lower, upper = gram[j, j], terms[1, j], terms[2, j]
                 pull = slope + curvature * beta
                 value = pull - threshold if pull > threshold else pull + threshold if pull < -threshold else 0.0
-                value /= curvature + l2[k] * factors[j]
-                value = lower[j] if value < lower[j] else upper[j] if value > upper[j] else value
+                value /= curvature + l2 * terms[0, j]
+                value = lower if value < lower else upper if value > upper else value
                 change = value - beta
                 gain = curvature * change * change
-                variance -= beta * (moment[j] + slope)
+                variance -= beta * (terms[3, j] + slope)
                 active += value != 0
-                must_land = value == 0 or value == lower[j] or value == upper[j]
+                must_land = value == 0 or value == lower or value == upper
                 if change and (must_land or not (gain <= negligible or abs(change) <= _ROUNDING * abs(value))):
                     energy += gain
                     path[k, j] = value
                     for i in range(size):
-                        slopes[k, i] -= change * grams[gram, j, i]
+                        slopes[k, i] -= change * gram[j, i]
             step, sweeps = math.sqrt(energy), sweeps + 1
             rate = step / previous if previous else 0.9
             rate = rate if rate < 0.99 else 0.99
@@ -73,4 +70,4 @@ def sweep_lines(
             if sweeps == _MOST_SWEEPS or (previous and not step * rate**sweeps_per_solve <= enough):
                 return k
             previous = step
-    return len(l1)
+    return end

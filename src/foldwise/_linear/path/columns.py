@@ -33,10 +33,11 @@ def solve_columns(objective: Objective, l1: Array, l2: Array, start: Array, tole
         return _without_hessian(objective, l1, l2, start, float(np.clip(100 * tolerance, *_TOLERANCES_WITHOUT_HESSIAN)))
     if isinstance(objective.response, Gaussian):
         return _least_squares(objective, l1, l2, start, tolerance)
-    path, converged = np.tile(start, (len(l1), 1)), np.ones(len(l1), bool)
-    k = 0
-    while k < len(l1) and (k := track(objective, l1, l2, tolerance, path, k)) < len(l1):
-        path[k : k + 2], converged[k] = _newton(objective, Penalty(l1[k], l2[k]), path[max(k - 1, 0)], tolerance)
+    path, converged = np.zeros((len(l1), len(start))), np.ones(len(l1), bool)
+    path[0], k = start, 0
+    while k < len(l1) and (k := k + track(objective, l1[k:], l2[k:], tolerance, path[k:])) < len(l1):
+        guess = path[k - 1] if k else start
+        path[k : k + 2], converged[k] = _newton(objective, Penalty(l1[k], l2[k]), guess, tolerance)
         k += 1
     return path, converged
 
@@ -69,7 +70,7 @@ def _least_squares(objective: Objective, l1: Array, l2: Array, start: Array, tol
 
 def _without_hessian(objective: Objective, l1: Array, l2: Array, start: Array, tolerance: float) -> tuple[Array, Array]:
     path, converged = np.tile(start, (len(l1), 1)), np.ones(len(l1), bool)
-    for k, reach in enumerate(extrapolations(l1, l2)):
+    for k, reach in enumerate(-extrapolations(l1, l2)[:, 1]):
         guess, penalty = path[max(k - 1, 0)], Penalty(l1[k], l2[k])
         if reach:
             onward = (guess + reach * (guess - path[k - 2])).clip(objective.terms.lower, objective.terms.upper)
@@ -96,7 +97,7 @@ def _newton(
             enough = tolerance * math.sqrt(curvatures.sum())
             return descend_columns(objective.blocks[0], curvatures, residuals, beta, penalty, terms, enough)
         (hessian, curvature), slope = objective.hessian(beta), objective.along_columns(residuals)
-        goal, _, converged = follow(hessian, beta, slope, l1, l2, terms, Precision(tolerance, curvature))
+        goal, converged = follow(hessian, beta, slope, l1, l2, terms, Precision(tolerance, curvature))
         return goal[0], bool(converged[0])
 
     def is_last(_: Array, change: Array, curvatures: Array) -> bool:

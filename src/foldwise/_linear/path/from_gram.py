@@ -69,7 +69,7 @@ class GramSets:
 
         def table(some: Array) -> Any:
             """Made when it is needed: unlike the refits, the path never holds a second X."""
-            return table_of(X[some], y[some], origin)
+            return table_of(self.problem.features(some), y[some], origin)
 
         if sparse.issparse(X):
             return Grams(table, len(y), weights, rows_at_once=len(y)), origin

@@ -19,7 +19,7 @@ _LINES_AT_ONCE = 10
 class FromRows(TrainingSet):
     def __init__(self, problem: Problem, rows: Array) -> None:
         rows, family = problem.training_rows(rows), problem.family
-        X, y, weights = problem.X[rows], problem.y[rows], problem.weights[rows]
+        X, y, weights = problem.features(rows), problem.y[rows], problem.weights[rows]
         if not family.has_fit(y):
             raise FoldwiseError(family.no_fit)
         weights /= weights.sum()

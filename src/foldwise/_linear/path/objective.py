@@ -13,6 +13,18 @@ from foldwise._core.types import Array
 from foldwise._linear.likelihoods import Response
 from foldwise._linear.penalty import Terms
 
+_SMALL_PRODUCT = 10**6  # multiplications; up to here OpenBLAS does not copy its operands, and is twice as quick
+
+
+def _products(columns: Any, values: Array) -> Array:
+    if values.ndim == 1 or sparse.issparse(columns):
+        return np.asarray(columns @ values.T).T
+    by_row, step = np.ascontiguousarray(values.T), max(64, _SMALL_PRODUCT // values.size)
+    products = np.empty((len(values), len(columns)))
+    for start in range(0, len(columns), step):
+        products[:, start : start + step] = (columns[start : start + step] @ by_row).T
+    return products
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -55,6 +67,10 @@ class Objective:
             return np.concatenate([abs(block).max(axis=1).toarray().ravel() for block in self.blocks])
         return np.concatenate([np.maximum(block.max(axis=1), -block.min(axis=1)) for block in self.blocks])
 
+    @cached_property
+    def _inverse_factors(self) -> Array:
+        return np.asarray(np.divide(1, self.terms.factors, out=np.zeros(self.size), where=self.terms.factors > 0))
+
     def take(self, chosen: Array) -> "Objective":
         """`chosen` is sorted, and holds the intercepts."""
         places = [chosen[(span.start <= chosen) & (chosen < span.stop)] - span.start for span in self._spans]
@@ -72,17 +88,16 @@ class Objective:
     def along_columns(self, values: Array) -> Array:
         """The products of the columns with values that are laid out as a linear predictor is."""
         if len(self.blocks) == 1:
-            return np.ascontiguousarray(values @ self.blocks[0].T)
-        products = [values[..., own, :] @ block.T for own, block in enumerate(self.blocks)]
-        return np.ascontiguousarray(np.concatenate(products, axis=-1))
+            return _products(self.blocks[0], values)
+        return np.concatenate([_products(block, values[..., own, :]) for own, block in enumerate(self.blocks)], axis=-1)
 
     def slopes(self, beta: Array) -> Array:
         return self.along_columns(self.response.residuals(self.linear(beta)))
 
     def pulls(self, slopes: Array) -> Array:
         """The slopes over their penalty factors, in place. It is 0 without a penalty, or where a limit bars the way."""
-        factors, lower, upper = self.terms
-        slopes *= np.divide(1, factors, out=np.zeros(self.size), where=factors > 0)
+        _, lower, upper = self.terms
+        slopes *= self._inverse_factors
         if not (lower.all() and upper.all()):
             slopes.clip(np.where(lower < 0, -np.inf, 0), np.where(upper > 0, np.inf, 0), out=slopes)
         return slopes

@@ -26,6 +26,11 @@ class Problem:
     standardize: bool
     terms: Terms  # the limits are on the scale of X
 
+    def features(self, rows: Array | slice) -> Any:
+        """Those rows of X. `take` is twice as quick as an index, but would first copy an X of another layout."""
+        is_plain = isinstance(rows, np.ndarray) and isinstance(self.X, np.ndarray) and self.X.flags.c_contiguous
+        return self.X.take(rows, axis=0) if is_plain else self.X[rows]
+
     def training_rows(self, rows: Array) -> Array:
         """Those of `rows` that have a say in a fit. For a Cox model they are put in time order."""
         kept = rows if self.weights.all() else rows[self.weights[rows] > 0]

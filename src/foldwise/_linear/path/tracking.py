@@ -1,120 +1,62 @@
-"""Following a path by undamped Newton steps, a stretch of penalties at a time.
+"""Following a path by undamped Newton steps that reuse a Hessian while it serves.
 
-A stretch takes one new Hessian, at its far end, and those on the way are interpolated. The slopes at all its penalties
-come from two matrix products. Where steps do not shrink this gives up, and the damped method of `newton` takes over.
+This is quick where each penalty lies close to the last. Where steps do not shrink it gives up, and the damped method
+of `newton` takes over.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from foldwise._core.types import Array
-from foldwise._linear.descent import Precision, descend, follow
+from foldwise._linear.descent import MOST_SOLVES, extrapolations, packed
+from foldwise._linear.likelihoods import Binomial, Tweedie
 from foldwise._linear.path.objective import Objective
 
-_MOST_PASSES = 12
-_FIRST_LENGTH = 0.3  # of a stretch, as a root mean square change of the predictor
-_WANTED_RATE = 0.04  # by which the steps shrink
-_BOLDEST = 0.4  # a longer step may overshoot
-_GUESS_TOLERANCE = 1e-4
-_FEWEST_LINES = 12
-_MOST_PREDICTORS = 2**19  # numbers held at once
-_MOST_IN_HESSIANS = 2**19
+_SLOWEST = 0.15  # a rate by which the steps shrink; beyond it the Hessian is taken afresh
+_MOST_LINES_AHEAD = 5
+_MOST_COMPILED_CELLS = 2**18  # with more, BLAS makes up for the calls from Python
 
 
-class _Point(NamedTuple):
-    beta: Array
-    slope: Array
-    hessian: Array
-    curvature: float  # the total over the rows
+def _compiled_likelihood(objective: Objective) -> tuple[Array, Array, bool]:
+    """The first arguments of `take_steps`. They are empty where it must ask for the slopes."""
+    response = objective.response
+    is_binomial, is_poisson = isinstance(response, Binomial), isinstance(response, Tweedie) and response.power == 1
+    if objective.is_sparse or objective.size * objective.rows > _MOST_COMPILED_CELLS or not (is_binomial or is_poisson):
+        return np.empty((0, 0)), np.empty((0, 0)), False
+    rows = np.zeros((5, objective.rows))
+    rows[0], rows[1], rows[2] = response.y, response.weights, response.eta(rows[2])
+    return np.ascontiguousarray(objective.blocks[0]), rows, is_binomial
 
 
-def _point_at(objective: Objective, beta: Array) -> _Point:
-    return _Point(beta, objective.slopes(beta), *objective.hessian(beta))
+def track(objective: Objective, l1: Array, l2: Array, tolerance: float, path: Array) -> int:
+    """Fill `path`, starting from its first line; the others hold zeros. Returns how many lines were solved."""
+    from foldwise._linear.kernels import active_set, steps
 
-
-def track(objective: Objective, l1: Array, l2: Array, tolerance: float, path: Array, first: int) -> int:
-    """Fill `path` from line `first` on, starting from what that line holds. Returns the first line left unsolved."""
-    most = max(_FEWEST_LINES, _MOST_PREDICTORS // (objective.rows * len(objective.blocks)))
-    here, length, count, line = _point_at(objective, path[first]), _FIRST_LENGTH, _FEWEST_LINES, first
-    while line < len(l1) and here.curvature > 0:
-        ahead = slice(line, line + count)
-        precision = Precision(_GUESS_TOLERANCE, here.curvature)
-        guesses, slopes, _ = follow(
-            here.hessian, here.beta, here.slope, l1[ahead], l2[ahead], objective.terms, precision
-        )
-        distances = _distances(guesses - here.beta, here.slope - slopes, here.curvature)
-        count = max(1, int(np.searchsorted(np.maximum.accumulate(distances), 1.2 * length)))
-        if not distances[0] < 2 * _BOLDEST:
+    slopes, points, state = np.zeros(path.shape), np.zeros((3, objective.size)), np.array([1.0, 0.0, 0.0])
+    points[0], likelihood, terms = objective.peaks, _compiled_likelihood(objective), packed(objective.terms)
+    shared = (points, path, slopes, np.array([l1, l2]), terms, extrapolations(l1, l2, 2), state, tolerance, _SLOWEST)
+    hessian, curvature = np.empty((0, 0)), 0.0
+    exact, need, line, solves = active_set.ActiveSet(terms), steps.NEEDS_HESSIAN, 0, 0
+    while need not in (steps.FINISHED, steps.LOST):
+        if need == steps.NEEDS_HESSIAN:
+            points[1], state[1:] = path[line], 0
+            if line > 1 and state[0] == 1:  # taken a little ahead, a Hessian serves nearly twice as long
+                points[1], state[2] = _ahead(path[line], path[line - 1], hessian, curvature, objective.peaks)
+            hessian, curvature = objective.hessian(points[1])
+        lacks_slope = need != steps.NEEDS_EXACT_SOLVE
+        if not curvature > 0 or solves > MOST_SOLVES:
             break
-        ahead, guesses, distances = slice(line, line + count), guesses[:count], distances[:count]
-        solved, rate, end = _settle(objective, here, guesses, distances, l1[ahead], l2[ahead], tolerance)
-        path[line : line + solved], line = guesses[:solved], line + solved
-        if solved == count:
-            here = end
-        elif solved:
-            here = _point_at(objective, path[line - 1])
-        elif count == 1:
+        if not (lacks_slope or exact.solve(hessian, path[line], slopes[line], l1[line], l2[line])):
             break
-        # The rate grows with about the square of the length.
-        length = min(length * min(max(_WANTED_RATE / (rate + 1e-9), 0.3), 1.7) ** 0.5, 2 * _BOLDEST)
-        pace = (distances[-1] - distances[-2] if count > 1 else distances[0]) + 1e-9
-        count = int(min(1 + 1.2 * length / abs(pace), most)) if solved else 1
+        if lacks_slope and not len(likelihood[0]):
+            points[2], slopes[line], lacks_slope = path[line], objective.slopes(path[line]), False
+        need, reached = steps.take_steps(*likelihood, hessian, curvature, *shared, line, lacks_slope)
+        line, solves = reached, solves + 1 if reached == line else 0
     return line
 
 
-def _distances(steps: Array, falls: Array, curvature: float) -> Array:
-    """The root mean square change of the predictor. `falls` are the products of the steps with the Hessian."""
-    return np.asarray(np.sqrt(np.abs(np.vecdot(steps, falls)) / curvature))
-
-
-def _staleness(objective: Objective, steps: Array, distances: Array) -> Array:
-    """A heuristic for the relative change of the Hessian along each step: it follows that of the predictor.
-
-    A rare category moves its own rows far and the average little, so each column's peak counts too.
-    """
-    return np.asarray(np.maximum(distances / 2, np.abs(steps * objective.peaks).max(axis=1) / 4))
-
-
-def _settle(
-    objective: Objective, here: _Point, path: Array, distances: Array, l1: Array, l2: Array, tolerance: float
-) -> tuple[int, float, _Point]:
-    """Bring the guesses in `path` to their optima. Returns how many of the first arrived, the rate, and the last."""
-    count, whole_way = len(path), path[-1] - here.beta
-    hessian, curvature = objective.hessian(path[-1])
-    which = np.arange(count) * min(count, max(2, _MOST_IN_HESSIANS // hessian.size)) // count
-    shares = np.bincount(which, distances) / np.bincount(which) / (distances[-1] or 1.0)
-    hessians = np.multiply.outer(shares, hessian - here.hessian)
-    hessians += here.hessian
-    shares = shares[which]
-    # An interpolated Hessian errs where the path leaves the straight line, and by its own bend along that line.
-    aside = path - here.beta - np.outer(shares, whole_way)
-    rates = _staleness(objective, aside, _distances(aside, aside @ hessian, curvature))
-    rates += shares * (1 - shares) * 2 * _staleness(objective, whole_way[None], distances[-1:]) ** 2
-    done, end, previous, slowest, last_slope = 0, count, None, 0.0, here.slope
-    precision = Precision(tolerance, curvature)
-    for _ in range(_MOST_PASSES):
-        some = slice(done, end)
-        before, steepness = path[some].copy(), objective.slopes(path[some])
-        slopes = steepness.copy()
-        converged = descend(hessians, which[some], path[some], slopes, l1[some], l2[some], objective.terms, precision)
-        steps = path[some] - before
-        lengths = _distances(steps, steepness - slopes, curvature)
-        own_rates = _staleness(objective, steps, lengths)
-        if previous is not None:
-            rates = lengths / (previous + tolerance)
-            slowest = max(slowest, rates.max())
-        sound = converged & (own_rates < _BOLDEST) & (rates < 0.5 if previous is not None else True)
-        arrived = sound & (rates < 0.5) & (lengths * (rates + 2 * own_rates) < tolerance)
-        first_open, first_lost = _leading(arrived), _leading(sound)
-        previous, last_slope = lengths[first_open:first_lost], slopes[-1]
-        done, end = done + first_open, done + first_lost
-        if done == end:
-            break
-    return done, slowest if done == count else 1.0, _Point(path[-1], last_slope, hessian, curvature)
-
-
-def _leading(flags: Array) -> int:
-    """How many are true before the first that is not."""
-    first = int(flags.argmin())
-    return len(flags) if flags[first] else first
+def _ahead(beta: Array, earlier: Array, hessian: Array, curvature: float, peaks: Array) -> tuple[Array, float]:
+    """A point that the path is heading for, and how far its Hessian is from that of `beta`, as `take_steps` judges."""
+    step = beta - earlier
+    change = max(np.sqrt(abs(step @ hessian @ step) / curvature) / 2, np.abs(step * peaks).max() / 4)
+    lines = min(_MOST_LINES_AHEAD, 0.7 * _SLOWEST / (change + 1e-12))
+    return beta + lines * step, lines * change
