@@ -43,6 +43,37 @@ def test_a_target_of_text_is_binomial(capsys):
     assert "probability of 'malignant'" in out
 
 
+@pytest.mark.parametrize("family", ["tweedie", "cox", "multinomial"])
+def test_the_flags_choose_the_family_and_restrain_columns(claims, capsys, family):
+    table, file = claims
+    table.assign(died=table["claims"] > 0).to_csv(file, index=False)
+    options, columns, y, settings = {
+        "tweedie": (
+            "--target claims --power 1.5 --exposure years --drop died",
+            ["age", "region"],
+            table["claims"],
+            {"power": 1.5, "exposure": table["years"]},
+        ),
+        "cox": (
+            "--target years --event died --drop claims",
+            ["age", "region"],
+            fw.survival(table["years"], table["claims"] > 0),
+            {},
+        ),
+        "multinomial": ("--target region --drop died", ["age", "years", "claims"], table["region"], {}),
+    }[family]
+    options += (
+        " --lambdas 0.1,0.01 --penalty-factor age=0 --lower-limits age=-1 --lower-limits -0.01 --upper-limits 0.2"
+    )
+    lower = {name: -1 if name == "age" else -0.01 for name in columns}
+    settings |= {"penalty_factor": {"age": 0}, "lower_limits": lower, "upper_limits": 0.2, "lambdas": [0.1, 0.01]}
+    expected = fw.elastic_net_path(table[columns], y, family=family, **settings)
+    result = json.loads(run_command(capsys, "path", file, *options.split(), "--json")[1])
+    assert (result["family"], result["mean"]) == (family, close(expected.mean, 1e-8))
+    assert [entry["lambda_min"] for entry in result["coefficients"]] == close(expected.coefficients().ravel(), 1e-8)
+    assert ("class" in result["coefficients"][0]) == (family == "multinomial")
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
@@ -52,6 +83,10 @@ def test_a_target_of_text_is_binomial(capsys):
         ({"claims": range(-1, 199)}, ["--family", "poisson"], "negative"),
         ({}, ["--exposure", "years", "--family", "gaussian"], "--exposure sets"),
         ({}, ["--lambdas", "-1,2"], "negative penalty"),
+        ({}, ["--family", "gamma"], "above zero"),
+        ({}, ["--family", "cox"], "--event"),
+        ({}, ["--penalty-factor", "age"], "COLUMN=NUMBER"),
+        ({}, ["--penalty-factor", "agee=0"], "Did you mean 'age'"),
         ({}, ["--lambdas", "big"], "between commas"),
         ({}, ["--l1-ratio", "2"], "from 0 (ridge) to 1"),
     ],

@@ -16,6 +16,7 @@ import foldwise as fw
         fw.ElasticNetPathCV(),
         fw.ElasticNetPathCV(family="binomial", cv=3),
         fw.ElasticNetPathCV(family="poisson", cv=3, l1_ratio=0.5),
+        fw.ElasticNetPathCV(family="multinomial", cv=2, lambdas=[0.1, 0.01]),
     ],
     ids=lambda estimator: estimator.family,
 )
@@ -51,6 +52,23 @@ def test_a_rate_weighted_by_exposure_is_the_model_with_an_offset():
     model = fw.ElasticNetPathCV(family="poisson", lambdas=[0]).fit(X, counts / exposure, sample_weight=exposure)
     path = fw.elastic_net_path(X, counts, family="poisson", offset=np.log(exposure))
     assert model.coef_ == close(path.coefficients(0)[1:], 1e-8)
+
+
+@pytest.mark.parametrize("family", ["tweedie", "cox", "multinomial"])
+def test_other_families_predict_as_their_paths_do_and_can_be_evaluated(family):
+    X, y = regression()
+    targets = {
+        "tweedie": y.clip(0),
+        "cox": fw.survival(np.exp(-y), X[:, 3] < 1),
+        "multinomial": np.digitize(y, [-1, 1]),
+    }
+    y, settings = targets[family], {"family": family, "lambdas": [0.1, 0.01], "cv": 2}
+    settings |= {"power": 1.5} if family == "tweedie" else {}
+    model = pickle.loads(pickle.dumps(fw.ElasticNetPathCV(**settings).fit(X, y)))
+    assert getattr(model, "predict_proba", model.predict)(X) == close(fw.elastic_net_path(X, y, **settings).predict(X))
+    assert model.path_.coefficients(0.3) == close(fw.elastic_net_path(X, y, **settings).coefficients(0.3))
+    if family != "tweedie":
+        assert fw.interval(fw.evaluate(model, X, y, cv=3)).estimate == pytest.approx(model.score(X, y), abs=0.1)
 
 
 def test_an_unknown_rule_is_refused():

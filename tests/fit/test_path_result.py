@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
-from sklearn.model_selection import LeaveOneOut, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from support import classification, close, codes, refused, regression
 
 import foldwise as fw
@@ -145,7 +145,34 @@ def spoiled(value):
         ({"X": spoiled(np.nan)}, "first in row 3 .* column 2"),
         ({"X": sparse.csr_array(spoiled(np.inf))}, "first in row 3 .* column 2"),
         ({"X": pd.DataFrame({"age": pd.array([None, *range(119)], "Int64"), "b": Y})}, "missing .* 'age'"),
-        ({"X": pl.DataFrame({"town": ["a", "b"] * 60})}, "'town' of X holds String"),
+        ({"X": pl.DataFrame({"town": ["a", None] * 60})}, "'town' of X has 60 missing"),
+        ({"X": pl.DataFrame({"id": [f"no. {row}" for row in range(120)]})}, "too many for categories"),
+        ({"X": pl.DataFrame({"a": ["b", "c"] * 60, "a=c": Y})}, "name that a category of another gets"),
+        ({"X": pd.DataFrame({"day": pd.date_range("2020", periods=120)})}, "'day' of X holds Datetime"),
+        ({"family": "gamma", "y": np.arange(120) % 3}, "40 are zero.* family='tweedie'"),
+        ({"family": "tweedie", "power": 1.5}, "needs amounts, but y is negative"),
+        ({"family": "tweedie", "power": 1.5, "y": np.zeros(120)}, "Every y"),
+        ({"family": "tweedie"}, "needs a power from 1"),
+        ({"family": "tweedie", "power": 3}, "needs a power from 1"),
+        ({"power": 1.5}, "belongs to the tweedie family"),
+        ({"family": "cox"}, "needs follow-up times"),
+        ({"y": fw.survival(np.exp(Y), Y > 0)}, "Use family='cox'"),
+        ({"family": "cox", "y": fw.survival(np.exp(Y), np.arange(120) == 0)}, r"Cannot fit fold \d+\. .* no event"),
+        ({"family": "cox", "y": fw.survival(np.exp(Y), np.arange(120) % 3), "metric": "brier@1"}, "would overstate"),
+        ({"family": "cox", "y": fw.survival(np.exp(Y), Y > 0), "metric": "mse"}, "does not suit"),
+        ({"family": "multinomial", "y": ["a", "b"] * 59 + ["b", "c"]}, "only one row of the class 'c'"),
+        ({"family": "multinomial", "y": np.arange(120) // 40, "cv": KFold(3)}, "Cannot fit fold 1.* lack a class"),
+        ({"family": "multinomial", "y": np.arange(120) % 3, "offset": Y}, "takes no offset"),
+        ({"family": "binomial", "y": Y > 0, "exposure": np.ones(120)}, "exposure is for counts"),
+        ({"penalty_factor": [1, -1, 1, 1]}, "penalty_factor is -1 for 'x1'"),
+        ({"penalty_factor": [1, 1]}, "has 2 values .* each of the 4 columns"),
+        ({"penalty_factor": [1, np.nan, 1, 1]}, "missing value"),
+        ({"penalty_factor": "high"}, "numbers only"),
+        ({"penalty_factor": {"x9": 0}}, "Unknown column in penalty_factor"),
+        ({"penalty_factor": 0}, "No column is left to penalise"),
+        ({"lower_limits": 0, "upper_limits": 0}, "No column is left to penalise"),
+        ({"lower_limits": 0.5}, "lower_limits is 0.5 .* zero or less"),
+        ({"upper_limits": {2: -1}}, "upper_limits is -1 for 'x2'"),
         ({"X": spoiled(1e200)}, "too large"),
         ({"X": X + 1j}, "complex"),
         ({"X": X[:, 0]}, "reshape"),

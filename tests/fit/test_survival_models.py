@@ -116,9 +116,6 @@ def test_models_that_cannot_answer_are_refused_before_any_fit():
         fw.evaluate(Cox(), X, y, metric="brier@365")
     with refused("is for a censored outcome"):
         fw.evaluate(Ridge(), X, y["time"], metric="concordance")
-    for settings in ({}, {"family": "cox"}):
-        with refused("no Cox family"):
-            fw.elastic_net_path(X, y, **settings)
 
 
 def test_every_fold_has_cases_and_controls_at_an_early_horizon_and_at_a_late_one():

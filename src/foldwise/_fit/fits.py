@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,7 +17,9 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.plan import Plan, Role
 from foldwise._core.types import Array
 from foldwise._fit.data import Dataset
-from foldwise._fit.learner import BaseLearner, Tested
+
+if TYPE_CHECKING:  # the path needs no scikit-learn, which takes a second to load
+    from foldwise._fit.learner import BaseLearner, Tested
 
 _SEED_LIMIT = 2**31 - 1000  # room for an offset per part of an estimator
 
@@ -72,7 +74,7 @@ class Batch:
 
     model: int  # its position among the learners
     fits: tuple[int, ...]
-    tested: dict[int, Tested]  # by split
+    tested: dict[int, "Tested"]  # by split
     warnings: list[Caught]
     failure: Failure | None = None
 
@@ -109,7 +111,7 @@ def _cause(error: Exception) -> str:
 class Work:
     """All that any fit needs."""
 
-    def __init__(self, learners: Sequence[BaseLearner], data: Dataset, plan: Plan, random_state: int) -> None:
+    def __init__(self, learners: Sequence["BaseLearner"], data: Dataset, plan: Plan, random_state: int) -> None:
         self.learners, self.data, self.plan = learners, data, plan
         self.fits = fits_of(plan, random_state)
 

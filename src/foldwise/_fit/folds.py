@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
 
 from foldwise._core import designs
 from foldwise._core.diagnostics import Diagnostic
@@ -17,7 +16,7 @@ from foldwise._core.plan import TRAINS, UNUSED, Origin, Plan, block_type
 from foldwise._core.rows import Rows
 from foldwise._core.types import Array
 
-_BLIND_SHUFFLERS = (model_selection.RepeatedKFold, model_selection.ShuffleSplit, model_selection.LeaveOneOut)
+_BLIND_SHUFFLERS = ("RepeatedKFold", "ShuffleSplit", "LeaveOneOut")
 _CV_CHOICES = "Give a number of folds, one of foldwise.designs, a splitter or a list of (train, test) pairs."
 
 
@@ -63,7 +62,8 @@ def _pairs(cv: Any, X: Any, y: Array, rows: Rows, random_state: int) -> Iterator
 def _origin(cv: Any) -> Origin:
     if "Stratified" in type(cv).__name__:
         return "stratified"
-    shuffles = type(cv) in _BLIND_SHUFFLERS or (type(cv) is model_selection.KFold and cv.shuffle)
+    name = type(cv).__name__ if type(cv).__module__.startswith("sklearn.") else None
+    shuffles = name in _BLIND_SHUFFLERS or (name == "KFold" and cv.shuffle)
     return "random" if shuffles else "unknown"
 
 

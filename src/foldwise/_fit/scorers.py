@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from sklearn.metrics import get_scorer, get_scorer_names, jaccard_score, make_scorer
-
 from foldwise._core.errors import FoldwiseError, unknown
 from foldwise._core.metrics.base import Metric
 from foldwise._core.metrics.ranges import known_range
@@ -43,6 +41,8 @@ def _scorer_metric(name: str, function: Any, negated: bool) -> Metric:
 
 def _named_scorer(name: str, target: Target) -> Any:
     """scikit-learn's scorers have a positive class of their own."""
+    from sklearn.metrics import get_scorer, jaccard_score, make_scorer
+
     if target.positive is not None:
         if name == "jaccard":
             return make_scorer(jaccard_score, pos_label=target.classes[target.positive])
@@ -54,6 +54,8 @@ def _named_scorer(name: str, target: Target) -> Any:
 def _resolve(target: Target, metric: Any) -> Metric:
     same_as = {} if target.by_column else _SAME_AS
     if isinstance(metric, str) and find(metric := same_as.get(metric, metric)) is None:
+        from sklearn.metrics import get_scorer_names  # a path with a built-in metric never loads scikit-learn
+
         if metric not in get_scorer_names():
             raise unknown("metric", metric, [*METRICS, *get_scorer_names()])
         return _scorer_metric(metric, _named_scorer(metric, target), metric.startswith("neg_"))

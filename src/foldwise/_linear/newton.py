@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Protocol
 
-import numpy as np
-
 from foldwise._core.types import Array
 
 _MOST_STEPS = 60

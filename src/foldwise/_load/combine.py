@@ -10,10 +10,12 @@ import numpy as np
 from foldwise._core.diagnostics import Diagnostic, distinct
 from foldwise._core.errors import FoldwiseError, listing
 from foldwise._core.metrics.base import Metric
+from foldwise._core.metrics.resolve import resolve
 from foldwise._core.provenance import provenance
-from foldwise._core.rows import PER_ROW
-from foldwise._core.run import Run, check_run
+from foldwise._core.rows import PER_ROW, Rows
+from foldwise._core.run import Evidence, Run, check_run
 from foldwise._core.schema import joined_schema
+from foldwise._core.targets.numbers import Numbers, Rates
 from foldwise._core.view import ModelView
 
 _FACTS = {"y": "targets", "time": "times", "horizon": "horizons", "series_names": "series", "ids": "row ids"}
@@ -23,6 +25,7 @@ def combine(*runs: Run) -> Run:
     """One run with the models of all `runs`, which must have the same rows and folds.
 
     The first run's main metric stays the main one. Other metrics are kept where every model has them.
+    Beside a run that was made with `exposure`, predictions of the same counts become rates.
 
     Parameters
     ----------
@@ -35,7 +38,9 @@ def combine(*runs: Run) -> Run:
     """
     if not runs:
         raise FoldwiseError("There is nothing to combine. Pass the runs, as in combine(first, second).")
-    first = max(map(check_run, runs), key=lambda run: run.rows is not None and run.rows.y is not None)
+    for rates in [run.rows for run in map(check_run, runs) if run.rows and isinstance(run.target, Rates)][:1]:
+        runs = tuple(_as_rates(run, rates) for run in runs)
+    first = max(runs, key=lambda run: run.rows is not None and run.rows.y is not None)
     evidence: dict[str, Any] = {}
     for run in runs:
         if run is not first and (reason := _other_rows(first, run) or _other_folds(first, run)):
@@ -75,6 +80,30 @@ def combine(*runs: Run) -> Run:
 
 def _combined_with(rival: Callable[[], Run], before: tuple[Run, ...], after: tuple[Run, ...]) -> Run:
     return combine(*before, rival(), *after)
+
+
+def _as_rates(run: Run, rates: Rows) -> Run:
+    """Predictions of the counts behind `rates`, as a path with an offset makes them, per unit of exposure."""
+    rows = run.rows
+    if rows is None or rows.y is None or not isinstance(rows.target, Numbers) or rows.count != rates.count:
+        return run
+    assert rates.y is not None and rates.weights is not None
+    if not rates.weights.all() or not (rows.weights is None or rows.weights.all()):
+        return run
+    exposure = rates.weights if rows.weights is None else rates.weights / rows.weights
+    are_predictions = all(entry.responses and not (entry.losses or entry.scores) for entry in run.evidence.values())
+    if not (are_predictions and np.allclose(rates.y * exposure, rows.y, rtol=1e-12, atol=0)):
+        return run
+    per_cell = run.plan.at_cells(exposure)
+    return replace(
+        run,
+        rows=replace(rows, y=rates.y, weights=rates.weights, target=rates.target),
+        metrics=tuple(rates.adapt(resolve(each.name)) if "deviance" in each.name else each for each in run.metrics),
+        evidence={
+            model: Evidence(responses={"value": entry.responses["value"] / per_cell})
+            for model, entry in run.evidence.items()
+        },
+    )
 
 
 def _shared_metrics(joined: Run, runs: tuple[Run, ...]) -> tuple[Metric, ...]:

@@ -38,7 +38,12 @@ def censored_answers(
 ) -> dict[str, Array]:
     """By kind of response, and for the deviance by its name: a line for each test row and a column for each penalty."""
     rows = np.append(train, test)
-    X, y, weights, is_test = problem.features(rows), problem.y[rows], problem.weights[rows], np.arange(len(rows)) >= len(train)
+    X, y, weights, is_test = (
+        problem.features(rows),
+        problem.y[rows],
+        problem.weights[rows],
+        np.arange(len(rows)) >= len(train),
+    )
     kinds, count = ["score", COX.metric, *map(probability_by, horizons)], len(solution.converged)
     answers, step = np.empty((len(kinds), count, len(test))), max(8, _RISKS_AT_ONCE // len(rows))
     for start in range(0, count, step):

@@ -50,7 +50,9 @@ def take_steps(
         if lacks_slope:
             _slope(columns, rows, binomial, points, path, slopes, line)
         steps, enough = state[0], tolerance if state[0] else _GUESS_TOLERANCE
-        end = sweep_lines(gram, path, slopes, penalties, terms, onward, -np.inf, curvature, enough, started, line, line + 1)
+        end = sweep_lines(
+            gram, path, slopes, penalties, terms, onward, -np.inf, curvature, enough, started, line, line + 1
+        )
         if end == line:
             return NEEDS_EXACT_SOLVE, line
         started, lacks_slope = line, False

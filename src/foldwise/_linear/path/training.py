@@ -14,6 +14,7 @@ from foldwise._linear.penalty import Terms
 
 # A variance this far below the mean square of a nearly centred column is rounding: the column is constant.
 _CONSTANT = 1e-12
+_NEARLY = 1 - 1e-14
 NO_PENALTY = np.zeros(1)
 
 
@@ -81,8 +82,9 @@ class TrainingSet(ABC):
 
     def _as_given(self, own: Array, used: Array) -> tuple[Array, Array, Array]:
         slopes = own[..., 1:] * self.shrink[used]
-        if self.given.has_limits:  # which the rounding of the scales must not break
-            slopes.clip(self.given.lower[used], self.given.upper[used], out=slopes)
+        if self.given.has_limits:  # a coefficient on its limit is so exactly, however the scales round
+            _, lower, upper = self.given.take(used)
+            slopes = np.where(slopes <= lower * _NEARLY, lower, np.where(slopes >= upper * _NEARLY, upper, slopes))
         return own[..., 0] - slopes @ self.origin[used], used, slopes
 
     def _own(self, intercepts: Array, slopes: Array, used: Array | slice) -> Array:
