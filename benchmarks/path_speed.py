@@ -1,4 +1,7 @@
-"""elastic_net_path against cv.glmnet and ElasticNetCV, on one thread. Run: python benchmarks/path_speed.py"""
+"""elastic_net_path against cv.glmnet and ElasticNetCV, on one thread.
+
+Run: python benchmarks/path_speed.py. With words such as `cox` or `wide`, only the paths so named are timed.
+"""
 
 import os
 import shutil
@@ -24,11 +27,16 @@ FOLDS = 10
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # The name, the family, the shape, and the lead wanted over cv.glmnet and over ElasticNetCV.
 WORKLOADS = [
-    ("tall", "gaussian", (100_000, 100), 25, 6),
-    ("medium", "gaussian", (5000, 500), 15, 3),
-    ("wide", "gaussian", (200, 5000), 1.5, 3),
-    ("small logistic", "binomial", (1000, 20), 4, None),
-    ("large logistic", "binomial", (20_000, 50), 3, None),
+    ("tall", "gaussian", (100_000, 100), 40, 6),
+    ("medium", "gaussian", (5000, 500), 35, 3),
+    ("wide", "gaussian", (200, 5000), 4, 3),
+    ("small logistic", "binomial", (1000, 20), 8, None),
+    ("large logistic", "binomial", (20_000, 50), 6, None),
+    *(
+        (f"{size} {family}", family, shape, 3, None)
+        for family in ("gamma", "tweedie", "cox", "multinomial")
+        for size, shape in {"small": (1000, 20), "large": (10_000, 50), "wide": (200, 1000)}.items()
+    ),
 ]
 COLD_START = """
 import time, numpy as np, foldwise as fw
@@ -52,13 +60,14 @@ class Case:
     def __post_init__(self):
         rows, columns = self.X.shape
         self.fold = np.random.default_rng(1).permutation(rows) % FOLDS
-        largest = np.abs((self.y - self.y.mean()) @ self.X).max() / (rows * self.l1_ratio)
+        self.settings = {"family": self.family, "l1_ratio": self.l1_ratio, "standardize": self.standardize}
+        self.settings |= {"power": 1.5} if self.family == "tweedie" else {}
+        largest = fw.elastic_net_path(self.X, self.y, cv=2, **self.settings).lambdas[0]
         self.lambdas = largest * np.geomspace(1, 1e-2 if rows < columns else 1e-3, 100)
 
     def ours(self):
-        settings = {"family": self.family, "l1_ratio": self.l1_ratio, "standardize": self.standardize}
         cv = PredefinedSplit(self.fold)
-        return fw.elastic_net_path(self.X, self.y, lambdas=self.lambdas, cv=cv, **settings, **self.per_row)
+        return fw.elastic_net_path(self.X, self.y, lambdas=self.lambdas, cv=cv, **self.settings, **self.per_row)
 
     def converged(self):
         with converging():
@@ -67,6 +76,8 @@ class Case:
     def glmnet(self, times=1, tight=False):
         """Seconds, the curve and its naive SE."""
         arrays = {"X": self.X, "y": self.y, "fold": self.fold, "lambdas": self.lambdas, **self.per_row}
+        if self.family == "cox":
+            arrays |= {"y": self.y["time"], "event": self.y["event"]}
         with tempfile.TemporaryDirectory() as folder:
             for name, values in arrays.items():
                 values.astype(float).tofile(Path(folder, name))
@@ -113,22 +124,44 @@ def gap(curve, reference):
     return float(np.abs(curve / reference - 1).max())
 
 
+def outcome(family, signal, rng):
+    """A y of the family, from a signal of unit variance."""
+    if family == "cox":
+        time, end = rng.exponential(np.exp(-signal)), rng.exponential(2, len(signal))
+        return fw.survival(np.minimum(time, end), time < end)
+    if family == "multinomial":
+        return (np.column_stack([signal, -signal, np.abs(signal) - 0.5]) + rng.gumbel(size=(len(signal), 3))).argmax(1)
+    mean = np.exp(signal / 2)
+    if family == "gamma":
+        return rng.gamma(2, mean / 2)
+    return rng.gamma(rng.poisson(mean), 1) if family == "tweedie" else rng.poisson(mean)
+
+
 def workload(family, rows, columns):
+    if family == "binomial":
+        return Case(*classification(rows, columns), family, l1_ratio=1.0)
+    X, y = regression(rows, columns)
     if family == "gaussian":
-        return Case(*regression(rows, columns), family, l1_ratio=0.5)
-    return Case(*classification(rows, columns), family, l1_ratio=1.0)
+        return Case(X, y, family, l1_ratio=0.5)
+    return Case(X, outcome(family, y / y.std(), np.random.default_rng(3)), family, l1_ratio=1.0)
 
 
-def speed():
+def speed(words=()):
     lines = []
     for name, family, shape, over_glmnet, over_scikit_learn in WORKLOADS:
+        if not set(words) <= set(name.split()):
+            continue
         case = workload(family, *shape)
         converged = case.converged()
-        seconds, path = cpu_seconds(5, case.ours)
-        peers = []
-        if rscript():
-            theirs, curve, _ = case.glmnet(times=2 if seconds > 0.1 else 5)
-            peers.append(("cv.glmnet", theirs, gap(curve, converged), over_glmnet))
+        seconds, path = cpu_seconds(2, case.ours)
+        peers, theirs = [], []
+        # In turns, so that a busy spell of the machine hits both.
+        while rscript() and len(theirs) < 3 and sum(theirs) < 25:
+            taken, curve, _ = case.glmnet(times=1 if seconds > 0.1 else 4)
+            theirs.append(taken)
+            seconds = min(seconds, cpu_seconds(2 if seconds > 0.1 else 4, case.ours)[0])
+        if theirs:
+            peers.append(("cv.glmnet", min(theirs), gap(curve, converged[: len(curve)]), over_glmnet))
         if over_scikit_learn:
             peers.append(("ElasticNetCV", *case.scikit_learn(), over_scikit_learn))
         label, error = f"{name}, {shape[0]} x {shape[1]}", gap(path.mean, converged)
@@ -142,7 +175,7 @@ def speed():
 
 def growth():
     lines = []
-    for name, family, (rows, columns), *_ in WORKLOADS:
+    for name, family, (rows, columns), *_ in WORKLOADS[:5]:
         for shape in ((rows // 10, columns) if rows > columns else (rows, columns // 10), (rows, columns)):
             case = workload(family, *shape)
             seconds, peak = cpu_seconds(3, case.ours)[0], peak_memory(case.ours)
@@ -155,9 +188,12 @@ def weights_and_offsets():
     rng, lines = np.random.default_rng(2), []
     X, y = regression(2000, 20)
     per_row = {"sample_weight": rng.gamma(2, size=len(y)), "offset": rng.normal(0, 0.5, len(y))}
-    counts = rng.poisson(np.exp(y / y.std() / 2 + per_row["offset"]))
-    for family, target in {"gaussian": y, "binomial": (y > 0).astype(int), "poisson": counts}.items():
-        case = Case(X, target, family, l1_ratio=0.5, standardize=True, per_row=per_row)
+    targets = {"gaussian": y, "binomial": (y > 0).astype(int)}
+    for family in ("poisson", "gamma", "tweedie", "cox", "multinomial"):
+        targets[family] = outcome(family, y / y.std() + 2 * per_row["offset"], rng)
+    for family, target in targets.items():
+        own = {"sample_weight": per_row["sample_weight"]} if family == "multinomial" else per_row
+        case = Case(X, target, family, l1_ratio=0.5, standardize=True, per_row=own)
         path, (_, curve, naive_se) = case.ours(), case.glmnet(tight=True)
         same = path.lambda_min == case.lambdas[curve.argmin()]
         lines.append([family, gap(path.mean, curve), gap(path.naive_se, naive_se), "yes" if same else "no"])
@@ -179,8 +215,9 @@ def cold_start():
 if __name__ == "__main__":
     if not rscript():
         print("R with glmnet was not found, so the rows for cv.glmnet are skipped.\n")
-    speed()
-    growth()
-    if rscript():
-        weights_and_offsets()
-    cold_start()
+    speed(sys.argv[1:])
+    if not sys.argv[1:]:
+        growth()
+        if rscript():
+            weights_and_offsets()
+        cold_start()

@@ -80,3 +80,20 @@ def test_the_automatic_grid_matches_glmnet(case, table, settings, output):
     if settings["alpha"] == 1 and case != "gaussian_low_noise":
         assert path.mean == pytest.approx(output["cvm"], rel=0.0125 if case == "gaussian_wide" else 0.0011)
     assert path.lambda_1se == pytest.approx(output["lambda_1se"])
+
+
+@pytest.mark.parametrize(
+    ("case", "length", "largest"),
+    [
+        ("gamma", 53, 0.24882632),
+        ("tweedie", 47, 0.27776916),
+        ("cox", 44, 0.18244627),
+        ("multinomial", 56, 0.17984383),
+        ("penalty_factor", 62, 1.6434728),
+    ],
+)
+def test_the_automatic_grid_with_penalty_factors_matches_glmnet(case, length, largest):
+    """The figures are those of glmnet 5.0 at thresh = 1e-20."""
+    table, _, ((settings, _), *_) = oracle(f"glmnet_{case}")
+    path, _ = fitted(table, settings | {"alpha": 0.5, "penalty_factor": [0, 0, 1, 2, 0.5, 1, np.inf, 1]}, None)
+    assert (len(path.lambdas), path.lambdas[0]) == (length, close(largest, 1e-6))

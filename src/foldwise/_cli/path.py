@@ -36,7 +36,7 @@ def _by_column(entries: list[str] | None, flag: str, columns: list[str]) -> dict
     """From entries such as age=0. A bare number is for every column that is not named."""
     if entries is None:
         return None
-    values = {}
+    values: dict[str, float] = {}
     for name, _, text in sorted(entry.rpartition("=") for entry in entries):
         try:
             values |= dict.fromkeys([name] if name else columns, float(text))
@@ -136,7 +136,7 @@ def path(
     """
     if exposure is not None and (offset is not None or family not in (None, "poisson", "gamma", "tweedie")):
         raise FoldwiseError(
-            "--exposure sets the scale of a poisson, gamma or tweedie target. Give no --offset with it, and no other --family."
+            "--exposure sets the scale of a poisson, gamma or tweedie target. Give no --offset or other --family."
         )
     if save is not None:
         check_writable(save, unless=[file])

@@ -44,7 +44,7 @@ def extrapolations(l1: Array, l2: Array, degree: int = 1) -> Array:
 def follow(
     gram: Array, beta: Array, slope: Array, l1: Array, l2: Array, terms: Terms, precision: Precision
 ) -> tuple[Array, Array]:
-    """The coefficients, and which lines converged. The first line starts at `beta`, and each other from those before."""
+    """The coefficients, and which lines converged. The first starts at `beta`, and each other from those before."""
     from foldwise._linear.kernels import active_set, gram_descent  # numba takes half a second to load
 
     path, slopes = np.zeros((2, len(l1), len(beta)))

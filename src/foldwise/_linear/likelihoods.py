@@ -152,7 +152,7 @@ class Multinomial(Response):
     """y has a line of ones and zeros for each class, and so the last axis but one of a predictor is the class."""
 
     def intercept(self) -> Array:
-        return np.log(self.y @ self.weights)
+        return np.asarray(np.log(self.y @ self.weights))
 
     def deviance(self, linear: Array) -> Array:
         return np.asarray(2 * (logsumexp(linear, axis=-2) - (self.y * linear).sum(axis=-2)) @ self.weights)

@@ -63,12 +63,13 @@ class Features:
         features, matrix = read_features(X)
         if features.categories or features.width != self.count:
             raise FoldwiseError(
-                f"X has {features.width:,} columns, but the path was fitted on {self.count:,} of numbers. Give the same."
+                f"X has {features.width:,} columns, but the path was fitted on {self.count:,} numeric ones. "
+                "Give the same."
             )
         return matrix
 
     def _encoded(self, given: Mapping[str, Any], labelled: Mapping[str, tuple[list[str], Array]]) -> Any:
-        parts = [
+        parts: list[Any] = [
             self._dummies(name, *labelled[name]) if name in labelled else _numbers(given[name], name)
             for name in self.columns
         ]

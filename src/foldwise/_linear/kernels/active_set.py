@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from foldwise._core.types import Array
-from foldwise._linear.kernels import compiled, unsigned
+from foldwise._linear.kernels import compiled, inner, unsigned
 
 # Shares of itself that are added to the diagonal. A singular direction then gives a long step, not a failure.
 _JITTERS = (1e-12, 1e-9, 1e-6)
@@ -21,7 +21,7 @@ class ActiveSet:
         self.matrix, self.vectors = np.empty(size * size), np.empty((5, size))
 
     def solve(self, gram: Array, beta: Array, slope: Array, l1: float, l2: float) -> bool:
-        """Move `beta` and `slope` there, or say that it cannot be done. A coefficient that meets an edge stays on it."""
+        """Move `beta` and `slope` there, or say that this failed. A coefficient that meets an edge stays on it."""
         for jitter in _JITTERS:
             size = _gather(gram, beta, slope, l1, l2, self.terms, jitter, self.active, self.matrix, self.vectors)
             factor = self.matrix[: size * size].reshape(size, size)
@@ -87,21 +87,26 @@ def _advance(factor: Array, vectors: Array, active: Array, gram: Array, beta: Ar
             vectors[1, a] *= 1 - share
         if stopped == size:
             break
-        # Cut it loose from the others, by rotating its row into those below.
         vectors[0, stopped], vectors[1, stopped] = edge, 0.0
-        for a in range(size):
-            if a < stopped:
-                factor[a, stopped] = 0.0
-            elif a > stopped:
-                length = math.sqrt(factor[a, a] * factor[a, a] + factor[stopped, a] * factor[stopped, a])
-                cosine, sine = factor[a, a] / length, factor[stopped, a] / length
-                for b in range(unsigned(a), unsigned(size)):
-                    kept, spare = factor[a, b], factor[stopped, b]
-                    factor[a, b] = cosine * kept + sine * spare
-                    factor[stopped, b] = cosine * spare - sine * kept
-                factor[stopped, a] = 0.0
+        _remove(factor, stopped)
     for a in range(size):
         j = active[a]
         change, beta[j] = vectors[0, a] - beta[j], vectors[0, a]
         for i in range(len(slope)):
             slope[i] -= change * gram[j, i]
+
+
+@inner
+def _remove(factor: Array, gone: int) -> None:
+    """Cut a variable loose from the others, by rotating its row into those below."""
+    size = len(factor)
+    for a in range(gone):
+        factor[a, gone] = 0.0
+    for a in range(gone + 1, size):
+        length = math.sqrt(factor[a, a] * factor[a, a] + factor[gone, a] * factor[gone, a])
+        cosine, sine = factor[a, a] / length, factor[gone, a] / length
+        for b in range(unsigned(a), unsigned(size)):
+            kept, spare = factor[a, b], factor[gone, b]
+            factor[a, b] = cosine * kept + sine * spare
+            factor[gone, b] = cosine * spare - sine * kept
+        factor[gone, a] = 0.0

@@ -53,7 +53,7 @@ def sweep_lines(
                 gain = curvature * change * change
                 variance -= beta * (terms[3, j] + slope)
                 active += value != 0
-                must_land = value == 0 or value == lower or value == upper
+                must_land = not (value and lower < value < upper)
                 if change and (must_land or not (gain <= negligible or abs(change) <= _ROUNDING * abs(value))):
                     energy += gain
                     path[k, j] = value

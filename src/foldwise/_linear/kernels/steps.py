@@ -21,11 +21,13 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 @compiled
 def take_steps(
+    line: int,
+    lacks_slope: bool,
+    gram: Array,
+    curvature: float,
     columns: Array,
     rows: Array,
     binomial: bool,
-    gram: Array,
-    curvature: float,
     points: Array,
     path: Array,
     slopes: Array,
@@ -35,8 +37,6 @@ def take_steps(
     state: Array,
     tolerance: float,
     slowest: float,
-    line: int,
-    lacks_slope: bool,
 ) -> tuple[int, int]:
     """Go on from `line` until the caller is needed. Returns the reason, and the line that was reached.
 

@@ -4,6 +4,8 @@ This is quick where each penalty lies close to the last. Where steps do not shri
 of `newton` takes over.
 """
 
+from typing import Any
+
 import numpy as np
 
 from foldwise._core.types import Array
@@ -33,7 +35,17 @@ def track(objective: Objective, l1: Array, l2: Array, tolerance: float, path: Ar
 
     slopes, points, state = np.zeros(path.shape), np.zeros((3, objective.size)), np.array([1.0, 0.0, 0.0])
     points[0], likelihood, terms = objective.peaks, _compiled_likelihood(objective), packed(objective.terms)
-    shared = (points, path, slopes, np.array([l1, l2]), terms, extrapolations(l1, l2, 2), state, tolerance, _SLOWEST)
+    shared: tuple[Any, ...] = (
+        points,
+        path,
+        slopes,
+        np.array([l1, l2]),
+        terms,
+        extrapolations(l1, l2, 2),
+        state,
+        tolerance,
+        _SLOWEST,
+    )
     hessian, curvature = np.empty((0, 0)), 0.0
     exact, need, line, solves = active_set.ActiveSet(terms), steps.NEEDS_HESSIAN, 0, 0
     while need not in (steps.FINISHED, steps.LOST):
@@ -49,7 +61,7 @@ def track(objective: Objective, l1: Array, l2: Array, tolerance: float, path: Ar
             break
         if lacks_slope and not len(likelihood[0]):
             points[2], slopes[line], lacks_slope = path[line], objective.slopes(path[line]), False
-        need, reached = steps.take_steps(*likelihood, hessian, curvature, *shared, line, lacks_slope)
+        need, reached = steps.take_steps(line, lacks_slope, hessian, curvature, *likelihood, *shared)
         line, solves = reached, solves + 1 if reached == line else 0
     return line
 
