@@ -155,7 +155,8 @@ class Multinomial(Response):
         return np.asarray(np.log(self.y @ self.weights))
 
     def deviance(self, linear: Array) -> Array:
-        return np.asarray(2 * (logsumexp(linear, axis=-2) - (self.y * linear).sum(axis=-2)) @ self.weights)
+        margins = linear - linear.max(axis=-2, keepdims=True)
+        return np.asarray(2 * (np.log(np.exp(margins).sum(axis=-2)) - (self.y * margins).sum(axis=-2)) @ self.weights)
 
     def residuals(self, linear: Array) -> Array:
         misses = softmax(linear, axis=-2)

@@ -11,7 +11,7 @@ from foldwise._linear.gram import weighted_gram
 from foldwise._linear.likelihoods import Binomial, Gaussian, Tweedie
 from foldwise._linear.newton import damped_newton
 from foldwise._linear.path.objective import Objective
-from foldwise._linear.path.quasi_newton import quasi_newton
+from foldwise._linear.path.proximal import proximal_gradient
 from foldwise._linear.path.tracking import track
 from foldwise._linear.penalty import Penalty
 from foldwise._linear.quadratic import Quadratic
@@ -52,7 +52,7 @@ def _in_best_form(objective: Objective) -> tuple[Objective, bool]:
     entries = sum(block.nnz for block in objective.blocks)
     if cells <= max(MOST_CELLS_MADE_DENSE, entries / _DENSE_ENOUGH):
         return objective.with_blocks(lambda block: block.toarray()), True
-    return objective, size**2 <= _SWEEPS_PER_HESSIAN_SWEEP * entries or not _has_free_rows(objective)
+    return objective, size**2 <= _SWEEPS_PER_HESSIAN_SWEEP * entries
 
 
 def _has_free_rows(objective: Objective) -> bool:
@@ -78,7 +78,7 @@ def _without_hessian(objective: Objective, l1: Array, l2: Array, start: Array, t
         if _has_free_rows(objective):
             path[k], converged[k] = _newton(objective, penalty, guess, tolerance, by_column=True)
         else:
-            path[k], converged[k] = quasi_newton(objective, penalty, guess, tolerance)
+            path[k], converged[k] = proximal_gradient(objective, penalty, guess, tolerance)
     return path, converged
 
 

@@ -56,14 +56,14 @@ def _wide_ridge(objective: Objective, l1: Array, l2: Array, start: Array, tolera
 def _pieces(
     objective: Objective, l1: Array, l2: Array, start: Array, tolerance: float
 ) -> Iterator[tuple[Array, Array, Array]]:
-    beta, k, is_free = start.copy(), 0, objective.terms.factors == 0
+    beta, k, at_once, is_free = start.copy(), 0, _PENALTIES_AT_ONCE, objective.terms.factors == 0
     urgency, required = np.abs(objective.pulls(objective.slopes(beta))), is_free | (beta != 0)
     while k < len(l1):
         working = _working_set(required, urgency)
         if len(working) == len(beta):
             yield working, *solve_columns(objective, l1[k:], l2[k:], beta, tolerance)
             return
-        some, part = slice(k, k + _PENALTIES_AT_ONCE), objective.take(working)
+        some, part = slice(k, k + at_once), objective.take(working)
         piece, converged = solve_columns(part, l1[some], l2[some], beta[working], tolerance)
         # A column belongs in the model where its slope, as a share of its l1 penalty, passes 1.
         residuals = objective.response.residuals(part.linear(piece))
@@ -80,7 +80,7 @@ def _pieces(
             required[working] = True
         if good < len(piece):
             required[shares[good].argmax()] = True
-        k += good
+        k, at_once = k + good, min(good + 1 + (good == at_once), _PENALTIES_AT_ONCE)  # lines after a miss are wasted
 
 
 def _working_set(required: Array, urgency: Array) -> Array:
