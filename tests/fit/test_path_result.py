@@ -188,6 +188,7 @@ def spoiled(value):
         ({"offset": [1, 2]}, "offset has 2"),
         ({"metric": "explained_variance"}, "needs a fitted estimator"),
         ({"metric": "accuracy"}, "does not suit"),
+        ({"cv": fw.designs.race()}, "all its penalties at once"),
         ({"n_jobs": 0}, "n_jobs"),
     ],
 )

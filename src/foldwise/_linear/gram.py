@@ -11,6 +11,8 @@ from scipy import sparse
 from foldwise._core.types import Array
 
 _ROWS_AT_ONCE = 1024
+_MOST_BLOCKS = 100
+_MOST_NUMBERS_KEPT = 2**23
 FEW_COLUMNS = 200  # up to here a Gram matrix is cheap, even with fewer rows than columns
 
 
@@ -50,18 +52,21 @@ class Grams:
         self._known: dict[bytes, Array] = {}
 
     def of(self, rows: Array) -> Array:
+        if self._known and (known := self._known.get(rows.tobytes())) is not None:
+            return known
         return _in_parts(lambda some: self._products(rows[some]), len(rows), self.rows_at_once)
 
     def _products(self, rows: Array) -> Array:
         part = self.table(rows)
         return part.T @ part if self.weights is None else weighted_gram(part, self.weights[rows])
 
-    def add_up(self, blocks: Array | None = None) -> None:
-        """Find `total`. Given a first set of folds, it is the sum of their matrices, which then serve again."""
-        if blocks is None:
+    def add_up(self, blocks: Array, width: int) -> None:
+        """Find `total`. Memory allowing, it is the sum of the matrices of one set of folds, which then serve again."""
+        labels = np.unique(blocks)
+        if len(labels) > _MOST_BLOCKS or len(labels) * width**2 > _MOST_NUMBERS_KEPT:
             self.total = self.of(np.arange(self.count))
         else:
-            parts = (np.flatnonzero(blocks == label) for label in np.unique(blocks))
+            parts = (np.flatnonzero(blocks == label) for label in labels)
             self._known = {part.tobytes(): self.of(part) for part in parts}
             self.total = reduce(np.add, self._known.values())
 
@@ -70,9 +75,7 @@ class Grams:
         times = np.bincount(train, minlength=self.count)
         if 2 * len(train) < self.count or times.max() > 1:
             return None
-        left_out = np.flatnonzero(times == 0)
-        known = self._known.get(left_out.tobytes())
-        return np.asarray(self.total - (self.of(left_out) if known is None else known))
+        return np.asarray(self.total - self.of(np.flatnonzero(times == 0)))
 
     def keeps(self, share: float, grams: Array, centred: bool = True) -> Array:
         """Whether each column keeps `share` of the total's sum of squares, and so its digits after a subtraction."""

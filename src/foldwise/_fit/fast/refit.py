@@ -51,7 +51,9 @@ def _refit(
     assert rows.y is not None
     try:
         with np.errstate(all="ignore"):  # whatever is not finite fails a guard
-            matrix = Matrix(numeric(take_columns(work.data.X, columns)), rows.y, rows.weights, intercept)
+            matrix = Matrix(
+                numeric(take_columns(work.data.X, columns)), rows.y, rows.weights, intercept, work.plan.layout[-1]
+            )
             refits = refit(matrix, work.plan, work.fits.split, models)
     except Declined as reason:
         return dict.fromkeys(models, Route(str(reason)))

@@ -92,6 +92,8 @@ def elastic_net_path(
     grid = None if lambdas is None else check_lambdas(lambdas)
     if exposure is not None and likelihood in (BINOMIAL, MULTINOMIAL, COX):
         raise FoldwiseError(f"exposure is for counts and amounts, not for the {family} family. Use sample_weight.")
+    if isinstance(cv, designs.Design) and cv._stopping is not None:
+        raise FoldwiseError(f"A path fits all its penalties at once, so it cannot use {cv}. Use designs.kfold.")
     with one_thread("blas"):  # rounding must not depend on the number of threads
         features, matrix = read_features(X)
         terms = check_terms(features, penalty_factor, lower_limits, upper_limits)

@@ -11,7 +11,6 @@ from foldwise._linear.path.problem import Problem
 from foldwise._linear.path.training import NO_PENALTY, Solution, TrainingSet, origin_of, variances_of
 from foldwise._linear.quadratic import Quadratic
 
-_MOST_NUMBERS_KEPT = 2**23
 _LEAST_KEPT = 1e-4  # of a column's sum of squares; with less, the fold is summed about its own origin
 
 
@@ -50,8 +49,7 @@ class GramSets:
     def __init__(self, problem: Problem, blocks: Array) -> None:
         self.problem = problem
         self.grams, self.origin = self._about(slice(None))
-        is_affordable = len(np.unique(blocks)) * len(self.origin) ** 2 <= _MOST_NUMBERS_KEPT
-        self.grams.add_up(blocks if is_affordable else None)
+        self.grams.add_up(blocks, len(self.origin))
         self.whole = FromGram(problem, self.grams.total, self.origin)
         self.needs_digits = np.append(True, _variances(self.grams.total)[1:] > 0)
 

@@ -15,6 +15,7 @@ from foldwise._linear.refits.matrix import Matrix
 _LEAST_SHARE = 1e-6  # of a column's sum of squares; with less, the subtraction has cancelled too many digits
 _CACHED_NUMBERS = 2**16
 _HELD_NUMBERS = 2**22
+_SMALL_PRODUCTS = 2**21
 _MOST_BLOCKS = 100
 _LEAST_CELL_ROWS = 90
 _LEAST_CELL_PRODUCTS = 2**18
@@ -100,10 +101,13 @@ class TrainingBatch:
         return weights
 
 
-def training_batches(matrix: Matrix, plan: Plan, splits: Array) -> Iterator[tuple[Array, TrainingBatch]]:
-    """Every split once, in batches that suit the cache, each with its positions among `splits`."""
+def training_batches(matrix: Matrix, plan: Plan, splits: Array, least: int) -> Iterator[tuple[Array, TrainingBatch]]:
+    """Every split once, in batches that suit the cache, each with its positions among `splits`.
+
+    Memory allowing, a batch has at `least` so many.
+    """
     numbers = matrix.total.size
-    size = max(1, min(max(_CACHED_NUMBERS // numbers, 8), _HELD_NUMBERS // matrix.count))
+    size = max(1, min(max(_CACHED_NUMBERS // numbers, least), _HELD_NUMBERS // matrix.count))
     partitions = plan.traits.partitions and not plan.train_orders and plan.tested[plan.role != Role.INNER].all()
     few_blocks = plan.folds.max() <= min(_MOST_BLOCKS, max(_HELD_NUMBERS, matrix.values.size // 2) // numbers)
     batches = _from_blocks if partitions and few_blocks else _one_by_one
@@ -135,8 +139,11 @@ def _from_blocks(matrix: Matrix, plan: Plan, splits: Array, size: int) -> Iterat
     for start in range(0, len(partitions), step):
         layouts = plan.layout[partitions[start : start + step]]
         blocks = np.zeros((len(layouts), folds, *matrix.total.shape))
-        for at in range(0, len(layouts), crossed):
-            _add_blocks(matrix, layouts[at : at + crossed], blocks[at : at + crossed])
+        if matrix.values.size * matrix.values.shape[1] <= _SMALL_PRODUCTS and matrix.weights is None:
+            _fill_blocks(matrix, layouts, blocks)
+        else:
+            for at in range(0, len(layouts), crossed):
+                _add_blocks(matrix, layouts[at : at + crossed], blocks[at : at + crossed])
         served = np.flatnonzero((start <= partition) & (partition < start + step))
         for at in range(0, len(served), size):
             some = served[at : at + size]
@@ -152,6 +159,17 @@ def _partitions_per_pass(matrix: Matrix, folds: int) -> int:
     rows, width = matrix.values.shape
     most_cells = rows / max(_LEAST_CELL_ROWS, _LEAST_CELL_PRODUCTS / width**2)
     return max(1, int(np.log(most_cells) / np.log(folds)))
+
+
+def _fill_blocks(matrix: Matrix, layouts: Array, blocks: Array) -> None:
+    """For a small table, where calls cost more than products: a partition's blocks at once, padded with zeros."""
+    table = np.vstack([matrix.values, np.zeros(matrix.values.shape[1])])
+    for layout, order, own in zip(layouts, np.argsort(layouts, axis=1, kind="stable"), blocks, strict=True):
+        sizes = np.bincount(layout, minlength=len(own))
+        rows = np.full((len(own), sizes.max()), matrix.count)
+        rows[np.arange(rows.shape[1]) < sizes[:, None]] = order
+        parts = table.take(rows, axis=0)
+        np.matmul(parts.transpose(0, 2, 1), parts.copy(), out=own)  # at this size quicker than the symmetric product
 
 
 def _add_blocks(matrix: Matrix, layouts: Array, blocks: Array) -> None:

@@ -24,10 +24,13 @@ _SLOWEST_RATE = 0.75  # a fit whose steps shrink more slowly than this goes over
 _LEAST_CURVATURE = 1e-4  # along a flatter direction a small step would not prove a small error
 _CACHED_NUMBERS = 2**16
 _LAST_STEP = 1e-6  # of Newton's method; the error after a step is about its square
+_LAST_STEP_TO_ANCHOR = 0.02  # which is only a start
 _SELF_CORRECTING = 0.01  # each such step mends the last one's rounding, so a flatter Hessian will do
 
 
-def _newton(matrix: Matrix, weights: Array, units: Array, penalty: Penalty, start: Array) -> tuple[Array, bool]:
+def _newton(
+    matrix: Matrix, weights: Array, units: Array, penalty: Penalty, start: Array, last_step: float = _LAST_STEP
+) -> tuple[Array, bool]:
     """One fit. It fails if the optimum is not unique or lies at infinity, as with separable classes."""
     design, floor = matrix.design, _SELF_CORRECTING * matrix.floor
 
@@ -46,7 +49,7 @@ def _newton(matrix: Matrix, weights: Array, units: Array, penalty: Penalty, star
         start,
         penalty=lambda beta: penalty.of(beta[-len(units) :] / units),
         optimum=optimum,
-        is_last=lambda step, *_: bool(np.linalg.norm(step) < _LAST_STEP),
+        is_last=lambda step, *_: bool(np.linalg.norm(step) < last_step),
     )
 
 
@@ -67,6 +70,8 @@ class _Anchor:
 def _expected(design: Array, weights: Array, coefficients: Array) -> Array:
     """For each fit, the weighted sum of each column times the probability."""
     sums, negated = np.zeros_like(coefficients), -coefficients.astype(design.dtype)
+    if (negated == negated[0]).all():  # as at the start
+        return np.asarray(weights @ (design / (1 + np.exp(design @ negated[0]))[:, None]), np.float64)
     rows = max(256, _CACHED_NUMBERS // len(coefficients))
     for start in range(0, len(design), rows):
         part = design[start : start + rows]
@@ -81,6 +86,7 @@ class Logistic(Solver):
     """The parameter is the Penalty beside the summed log loss."""
 
     iterative = True
+    fits_at_once = 100
 
     def __init__(self, parameters: Sequence[Penalty], matrix: Matrix, scaled: bool) -> None:
         super().__init__(parameters, matrix, scaled)
@@ -90,7 +96,7 @@ class Logistic(Solver):
         units = np.ones_like(matrix.x_spread) if scaled else matrix.x_spread
         start = np.zeros(matrix.design.shape[1])
         for penalty in sorted(set(parameters), reverse=True):
-            found, solved = _newton(matrix, weights, units, penalty, start)
+            found, solved = _newton(matrix, weights, units, penalty, start, _LAST_STEP_TO_ANCHOR)
             if solved:
                 start = found
                 self._anchors[penalty] = _Anchor(matrix, weights, found, penalty.l2 / units**2)

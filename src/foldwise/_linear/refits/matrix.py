@@ -21,7 +21,8 @@ class Matrix(Grams):
     Columns that are then zero throughout are left out, since their coefficients are zero.
     """
 
-    def __init__(self, X: Array, y: Array, weights: Array | None, intercept: bool) -> None:
+    def __init__(self, X: Array, y: Array, weights: Array | None, intercept: bool, blocks: Array) -> None:
+        """`blocks` deals the rows into one set of folds."""
         self.intercept, self.y = intercept, y
         rows, self.columns_given = X.shape
         centre = np.r_[0, np.ones(rows) @ X / rows, y.mean()] if intercept else np.zeros(X.shape[1] + 2)
@@ -35,7 +36,7 @@ class Matrix(Grams):
         self.fitted = slice(0 if intercept else 1, self.values.shape[1] - 1)  # the columns that have a coefficient
         self.design = self.values[:, self.fitted]
         super().__init__(partial(self.values.take, axis=0), rows, weights)
-        self.add_up()
+        self.add_up(blocks, self.values.shape[1])
         self.floor = LEAST_EIGENVALUE * self.total.diagonal()[self.fitted]
 
     def _varying(self, values: Array, centre: Array, spread: Array) -> Array:

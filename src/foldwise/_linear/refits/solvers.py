@@ -25,6 +25,7 @@ class Solver(ABC):
     """Refits models that differ only in a parameter, such as a grid of penalties."""
 
     iterative = False  # whether the usual way to fit them can stop short of the optimum
+    fits_at_once = 8  # the fewest that it is quick with
 
     def __init__(self, parameters: Sequence[Any], matrix: Matrix, scaled: bool) -> None:
         self.parameters, self.matrix, self.scaled = parameters, matrix, scaled
@@ -102,7 +103,7 @@ def refit(matrix: Matrix, plan: Plan, splits: Array, models: Mapping[int, Linear
         key: Refits(np.zeros(shape), np.zeros(len(splits), bool), volumes if model.solver.iterative else None)
         for key, model in models.items()
     }
-    for fits, batch in training_batches(matrix, plan, splits):
+    for fits, batch in training_batches(matrix, plan, splits, max(solver.fits_at_once for solver in solvers)):
         if any(solver.iterative for solver in solvers):
             volumes[fits] = log_volumes(batch.products)
         for solver, keys in zip(solvers, alike.values(), strict=True):
