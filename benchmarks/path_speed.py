@@ -35,7 +35,7 @@ WORKLOADS = [
     *(
         (f"{size} {family}", family, shape, 3, None)
         for family in ("gamma", "tweedie", "cox", "multinomial")
-        for size, shape in {"small": (1000, 20), "large": (10_000, 50), "wide": (200, 1000)}.items()
+        for size, shape in {"small": (1000, 20), "large": (4000, 40), "wide": (100, 500)}.items()
     ),
 ]
 COLD_START = """
@@ -62,7 +62,7 @@ class Case:
         self.fold = np.random.default_rng(1).permutation(rows) % FOLDS
         self.settings = {"family": self.family, "l1_ratio": self.l1_ratio, "standardize": self.standardize}
         self.settings |= {"power": 1.5} if self.family == "tweedie" else {}
-        largest = fw.elastic_net_path(self.X, self.y, cv=2, **self.settings).lambdas[0]
+        largest = fw.elastic_net_path(self.X, self.y, cv=fw.designs.holdout(0.5), **self.settings).lambdas[0]
         self.lambdas = largest * np.geomspace(1, 1e-2 if rows < columns else 1e-3, 100)
 
     def ours(self):
@@ -156,8 +156,8 @@ def speed(words=()):
         seconds, path = cpu_seconds(2, case.ours)
         peers, theirs = [], []
         # In turns, so that a busy spell of the machine hits both.
-        while rscript() and len(theirs) < 3 and sum(theirs) < 25:
-            taken, curve, _ = case.glmnet(times=1 if seconds > 0.1 else 4)
+        while rscript() and len(theirs) < 3 and sum(theirs) < 10:
+            taken, curve, _ = case.glmnet(times=4 if theirs and theirs[0] < 0.5 else 1)
             theirs.append(taken)
             seconds = min(seconds, cpu_seconds(2 if seconds > 0.1 else 4, case.ours)[0])
         if theirs:
