@@ -152,6 +152,7 @@ def spoiled(value):
         ({"family": "gamma", "y": np.arange(120) % 3}, "40 are zero.* family='tweedie'"),
         ({"family": "tweedie", "power": 1.5}, "needs amounts, but y is negative"),
         ({"family": "tweedie", "power": 1.5, "y": np.zeros(120)}, "Every y"),
+        ({"family": "gamma", "y": np.full(120, 0.3)}, "no path"),
         ({"family": "tweedie"}, "needs a power from 1"),
         ({"family": "tweedie", "power": 3}, "needs a power from 1"),
         ({"power": 1.5}, "belongs to the tweedie family"),

@@ -199,6 +199,6 @@ def _unconverged(lambdas: Array, converged: Array) -> list[Diagnostic]:
     message = (
         f"The solver did not converge at {np.count_nonzero(~converged)} of {len(lambdas)} penalties, the largest "
         f"{lambdas[~converged][0]:g}, so their scores are unreliable. Use larger penalties: with too small a one, "
-        "separable classes have no finite fit."
+        "or a penalty_factor of 0, separable classes have no finite fit."
     )
     return [Diagnostic("not-converged", message)]

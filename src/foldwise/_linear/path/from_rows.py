@@ -7,6 +7,7 @@ from foldwise._core.errors import FoldwiseError
 from foldwise._core.types import Array
 from foldwise._linear.families import BINOMIAL, COX, GAUSSIAN
 from foldwise._linear.gram import table_of
+from foldwise._linear.likelihoods import Tweedie
 from foldwise._linear.path.columns import solve_columns
 from foldwise._linear.path.objective import Objective
 from foldwise._linear.path.problem import Problem
@@ -63,7 +64,9 @@ class FromRows(TrainingSet):
         free, outputs = np.flatnonzero(self.objective.terms.factors == 0), len(self.objective.blocks)
         beta = self._unpenalised_fit(free) if len(free) > outputs else self.null
         slopes = self.objective.slopes(beta).reshape(outputs, -1)[:, 1:]
-        return beta.reshape(outputs, -1), slopes * (self.y_variance > 0)
+        response = self.objective.response
+        is_constant = isinstance(response, Tweedie) and response.offset is None and not np.ptp(response.y)
+        return beta.reshape(outputs, -1), slopes * (self.y_variance > 0 and not is_constant)  # else they are rounding
 
     def explained(self, solution: Solution) -> Array:
         objective, own = self.objective, self._own(solution.intercepts, solution.slopes, solution.used)
