@@ -19,7 +19,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNetCV
 from sklearn.model_selection import PredefinedSplit
-from workloads import best_of, classification, peak_memory, print_table, regression
+from workloads import best_of, classification, peak_memory, print_table, profile, regression
 
 import foldwise as fw
 
@@ -156,12 +156,14 @@ def speed(words=()):
         seconds, path = cpu_seconds(2, case.ours)
         peers, theirs = [], []
         # In turns, so that a busy spell of the machine hits both.
-        while rscript() and len(theirs) < 3 and sum(theirs) < 10:
+        while rscript() and len(theirs) < 3 and sum(theirs) < (15 if family in ("gaussian", "binomial") else 5):
             taken, curve, _ = case.glmnet(times=4 if theirs and theirs[0] < 0.5 else 1)
             theirs.append(taken)
             seconds = min(seconds, cpu_seconds(2 if seconds > 0.1 else 4, case.ours)[0])
         if theirs:
             peers.append(("cv.glmnet", min(theirs), gap(curve, converged[: len(curve)]), over_glmnet))
+            if min(theirs) < over_glmnet * seconds:
+                print(f"{name} misses its target. Its time goes to {profile(case.ours, most=12)}.\n", flush=True)
         if over_scikit_learn:
             peers.append(("ElasticNetCV", *case.scikit_learn(), over_scikit_learn))
         label, error = f"{name}, {shape[0]} x {shape[1]}", gap(path.mean, converged)

@@ -15,7 +15,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from workloads import best_of, classification, peak_memory, print_table, regression
+from workloads import best_of, classification, peak_memory, print_table, profile, regression
 
 import foldwise as fw
 
@@ -68,11 +68,16 @@ def measure(name, model, data, *, nested, peer_repeats, target):
             fw.interval(run, method="nested")
         return run
 
-    seconds, run = best_of(7, ours, CLOCK)
+    seconds, run = best_of(3, ours, CLOCK)
     splits = list(run.splits())[: FOLDS * peer_repeats]
     loop = nested_loop if nested else plain_loop
-    peer = best_of(2, lambda: loop(model, X, y, splits), CLOCK)[0] * repeats / peer_repeats
+    peer = np.inf
+    for _ in range(2):  # in turns, so that a busy spell of the machine hits both
+        peer = min(peer, best_of(1, lambda: loop(model, X, y, splits), CLOCK)[0] * repeats / peer_repeats)
+        seconds = min(seconds, best_of(3, ours, CLOCK)[0])
     name = f"{name}, {len(y):,} x {X.shape[1]}"
+    if target != "-" and peer < target * seconds:
+        print(f"{name} misses its target. Its time goes to {profile(ours, most=12)}.\n", flush=True)
     timing = [seconds, f"{peer:.3g} (from {peer_repeats} of {repeats} repeats)", peer / seconds, target]
     path = run.provenance["fits"]["model"]["path"]
     return [name, path, *timing, *errors(run, model, X, y, splits), peak_memory(ours) / X.nbytes]
@@ -97,12 +102,12 @@ def main():
             regression(1000, 20),
             nested=True,
             peer_repeats=25,
-            target=60,
+            target=120,
         ),
-        measure("10 x 10, scaler + ridge", ridge, regression(100_000, 100), nested=False, peer_repeats=2, target=35),
+        measure("10 x 10, scaler + ridge", ridge, regression(100_000, 100), nested=False, peer_repeats=2, target=80),
         measure("10 x 10, scaler + ridge", ridge, regression(10_000, 100), nested=False, peer_repeats=5, target="-"),
-        measure("nested CV, L2 logistic", logistic, classification(1000, 20), nested=True, peer_repeats=10, target=40),
-        measure("10 x 10, L2 logistic", logistic, classification(20_000, 50), nested=False, peer_repeats=10, target=6),
+        measure("nested CV, L2 logistic", logistic, classification(1000, 20), nested=True, peer_repeats=10, target=60),
+        measure("10 x 10, L2 logistic", logistic, classification(20_000, 50), nested=False, peer_repeats=10, target=15),
     ]
     header = ["workload", "path", "foldwise s", "scikit-learn s", "ratio", "target"]
     print_table([*header, "our error", "its error", "peak memory / X"], rows)

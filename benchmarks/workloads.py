@@ -1,7 +1,10 @@
 """What the benchmarks share: their data, a clock, a memory gauge and a table."""
 
+import cProfile
+import pstats
 import time
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
@@ -42,6 +45,16 @@ def best_of(times, call, clock=time.perf_counter):
             result = call()
             seconds.append(clock() - started)
     return min(seconds), result
+
+
+def profile(call, times=3, most=8):
+    """The functions that take most of the CPU time of `call`, each with its share, not counting those that it calls."""
+    profiler = cProfile.Profile(time.process_time)
+    for _ in range(times):
+        profiler.runcall(call)
+    own = sorted(((entry[2], Path(file).stem, name) for (file, _, name), entry in pstats.Stats(profiler).stats.items()))
+    total = sum(seconds for seconds, *_ in own)
+    return ", ".join(f"{file}.{name} {seconds / total:.0%}" for seconds, file, name in own[: -most - 1 : -1])
 
 
 def peak_memory(call):
