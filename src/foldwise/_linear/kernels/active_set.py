@@ -13,20 +13,24 @@ _JITTERS = (1e-12, 1e-9, 1e-6)
 
 
 class ActiveSet:
-    """Holds the room that its solves share. `terms` are as `descent.packed` gives them."""
+    """Holds the room that its solves share, and the last factor. `terms` are as `descent.packed` gives them."""
 
     def __init__(self, terms: Array) -> None:
         size = terms.shape[1]
         self.terms, self.active = terms, np.empty(size, np.uint64)
         self.matrix, self.vectors = np.empty(size * size), np.empty((5, size))
+        self.gram, self.l2, self.size = self.matrix, 0.0, 0  # whose factor `matrix` holds, for use once more
 
     def solve(self, gram: Array, beta: Array, slope: Array, l1: float, l2: float) -> bool:
         """Move `beta` and `slope` there, or say that this failed. A coefficient that meets an edge stays on it."""
+        held = self.size if gram is self.gram and l2 == self.l2 else 0
+        self.gram, self.l2, self.size = gram, l2, 0
         for jitter in _JITTERS:
-            size = _gather(gram, beta, slope, l1, l2, self.terms, jitter, self.active, self.matrix, self.vectors)
-            factor = self.matrix[: size * size].reshape(size, size)
-            if not size or not dpotrf(factor.T, lower=1, clean=0, overwrite_a=1)[1]:
-                _advance(factor, self.vectors, self.active, gram, beta, slope)
+            room = (self.active, self.matrix, self.vectors)
+            size, is_factored = _gather(gram, beta, slope, l1, l2, self.terms, jitter, held, *room)
+            factor, held = self.matrix[: size * size].reshape(size, size), 0
+            if is_factored or not dpotrf(factor.T, lower=1, clean=0, overwrite_a=1)[1]:
+                self.size = size if _advance(factor, self.vectors, self.active, gram, beta, slope) else 0
                 return True
         return False
 
@@ -40,32 +44,42 @@ def _gather(
     l2: float,
     terms: Array,
     jitter: float,
+    held: int,
     active: Array,
     matrix: Array,
     vectors: Array,
-) -> int:
-    """Lay out the upper triangle of the system, and in `vectors` the values, their pulls, and their two edges."""
-    size = 0
+) -> tuple[int, bool]:
+    """Lay out the upper triangle of the system, and in `vectors` the values, their pulls, and their two edges.
+
+    Returns its size, and whether `matrix` was left as it is: the factor of the same `held` coefficients.
+    """
+    size, is_same = 0, True
     for j in range(len(beta)):
         threshold = l1 * terms[0, j]
         if (beta[j] != 0 or threshold == 0) and terms[1, j] < beta[j] < terms[2, j] and gram[j, j] > 0:
+            is_same &= active[size] == j
             active[size], vectors[0, size] = j, beta[j]
             vectors[1, size] = slope[j] - l2 * terms[0, j] * beta[j] - math.copysign(threshold, beta[j])
             vectors[2, size] = 0.0 if threshold > 0 and beta[j] > 0 else terms[1, j]
             vectors[3, size] = 0.0 if threshold > 0 and beta[j] < 0 else terms[2, j]
             size += 1
+    if not size or (is_same and size == held):
+        return size, True
     for a in range(size):
         j = active[a]
         for b in range(unsigned(a), unsigned(size)):
             matrix[unsigned(a * size) + b] = gram[j, active[b]]
         matrix[a * size + a] = (gram[j, j] + l2 * terms[0, j]) * (1 + jitter)
-    return size
+    return size, False
 
 
 @compiled
-def _advance(factor: Array, vectors: Array, active: Array, gram: Array, beta: Array, slope: Array) -> None:
-    """Take Newton steps, each as far as the first edge. `factor` holds R of R'R in its upper triangle."""
-    size = len(factor)
+def _advance(factor: Array, vectors: Array, active: Array, gram: Array, beta: Array, slope: Array) -> bool:
+    """Take Newton steps, each as far as the first edge, and say whether none was met, which leaves `factor` whole.
+
+    It holds R of R'R in its upper triangle.
+    """
+    size, is_whole = len(factor), True
     while True:
         for a in range(size):
             vectors[4, a] = vectors[1, a]
@@ -87,13 +101,14 @@ def _advance(factor: Array, vectors: Array, active: Array, gram: Array, beta: Ar
             vectors[1, a] *= 1 - share
         if stopped == size:
             break
-        vectors[0, stopped], vectors[1, stopped] = edge, 0.0
+        vectors[0, stopped], vectors[1, stopped], is_whole = edge, 0.0, False
         _remove(factor, stopped)
     for a in range(size):
         j = active[a]
         change, beta[j] = vectors[0, a] - beta[j], vectors[0, a]
         for i in range(len(slope)):
             slope[i] -= change * gram[j, i]
+    return is_whole
 
 
 @inner

@@ -17,7 +17,7 @@ _SMALL_PRODUCT = 10**6  # multiplications; up to here OpenBLAS does not copy its
 
 
 def _products(columns: Any, values: Array) -> Array:
-    if values.ndim == 1 or sparse.issparse(columns):
+    if values.ndim == 1 or not isinstance(columns, np.ndarray):
         return np.asarray(columns @ values.T).T
     by_row, step = np.ascontiguousarray(values.T), max(64, _SMALL_PRODUCT // values.size)
     products = np.empty((len(values), len(columns)))
@@ -83,7 +83,10 @@ class Objective:
     def linear(self, beta: Array) -> Array:
         if len(self.blocks) == 1:
             return np.asarray(beta @ self.blocks[0])
-        return np.stack([beta[..., span] @ block for span, block in zip(self._spans, self.blocks, strict=True)], -2)
+        linear = np.empty((*beta.shape[:-1], len(self.blocks), self.rows))
+        for own, span in enumerate(self._spans):
+            linear[..., own, :] = beta[..., span] @ self.blocks[own]
+        return linear
 
     def along_columns(self, values: Array) -> Array:
         """The products of the columns with values that are laid out as a linear predictor is."""
