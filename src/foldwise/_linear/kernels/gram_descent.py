@@ -27,7 +27,8 @@ def sweep_lines(
 ) -> int:
     """Solve the lines from `first` to `end`, but return at one for which an exact solve would be quicker.
 
-    Line `started` holds its own start, and later ones get theirs by `onward`. `descent` explains the rest.
+    Line `started` holds its own start, and later ones get theirs by `onward`, from `descent.extrapolations`.
+    `penalties` holds l1 and l2, `terms` is as `descent.packed` gives it, and `descent.Precision` explains the rest.
     """
     size = len(gram)
     negligible = 1e-4 * tolerance * tolerance * least_variance / (size + 1)
