@@ -117,18 +117,17 @@ class Baseline:
         order, likelihood = _in_time_order(y, weights)
         return cls(likelihood.times, likelihood.baseline(risks[..., order]))
 
-    def at(self, times: Array) -> Array:
-        return self.cumulative[..., np.searchsorted(self.times, times, side="right")]
-
     def incidence(self, risks: Array, horizon: float) -> Array:
-        return np.asarray(-np.expm1(-bounded_exp(risks) * self.at(np.array([horizon]))))
+        reached = self.cumulative[..., np.searchsorted(self.times, [horizon], side="right")]
+        return np.asarray(-np.expm1(-bounded_exp(risks) * reached))
 
 
 @dataclass(frozen=True)
 class Hazard:
     slopes: Array
     centre: Array
-    baseline: Baseline  # at `centre`
+    times: Array
+    baseline: Array  # at `centre`
     converged: bool
 
     def log_relative(self, X: Array) -> Array:
@@ -136,7 +135,7 @@ class Hazard:
 
     def cumulative(self, X: Array, times: Array) -> Array:
         relative = np.exp(self.log_relative(X).clip(max=LARGEST_EXPONENT))
-        return np.outer(relative, self.baseline.at(times))
+        return np.outer(relative, self.baseline[np.searchsorted(self.times, times, side="right")])
 
 
 def fit_cox(X: Array, time: Array, is_event: Array, weights: Array, ridge: float) -> Hazard:
@@ -159,14 +158,14 @@ def fit_cox(X: Array, time: Array, is_event: Array, weights: Array, ridge: float
         optimum=optimum,
         is_last=lambda step, change, curvatures: bool(np.abs(change).max() < _SETTLED),
     )
-    return Hazard(slopes, centre, Baseline(likelihood.times, likelihood.baseline(slopes @ columns)), converged)
+    return Hazard(slopes, centre, likelihood.times, likelihood.baseline(slopes @ columns), converged)
 
 
 def incidence(event: Hazard, competing: Hazard | None, X: Array, horizon: float) -> Array:
     """The probability of the event by the horizon. Within a short stretch of time the two hazards act together."""
     if competing is None:
         return np.asarray(-np.expm1(-event.cumulative(X, np.array([horizon]))[:, 0]))
-    times = np.union1d(event.baseline.times, competing.baseline.times)
+    times = np.union1d(event.times, competing.times)
     times = times[times < horizon]
     times = np.append(times[:: len(times) // _MOST_STRETCHES + 1], horizon)
     own = event.cumulative(X, times)
