@@ -12,6 +12,7 @@ import time
 import warnings
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -41,6 +42,7 @@ WORKLOADS = [
 COLD_START = """
 import time, numpy as np, foldwise as fw
 X = np.random.default_rng(0).normal(size=(200, 10))
+X += {shared} * X[:, -1:]
 fw.elastic_net_path(X, X[:, 0] + X[::-1, 0] > 0, family={family!r})
 print(time.process_time())
 """
@@ -205,13 +207,14 @@ def weights_and_offsets():
 
 def cold_start():
     lines = []
-    for family in ("gaussian", "binomial"):
+    for family, shared in product(("gaussian", "binomial"), (0, 5)):
         with tempfile.TemporaryDirectory() as folder:
-            command = [sys.executable, "-c", COLD_START.format(family=family)]
+            command = [sys.executable, "-c", COLD_START.format(family=family, shared=shared)]
             environment = os.environ | ONE_THREAD | {"NUMBA_CACHE_DIR": folder}
-            lines.append([family, *(float(subprocess.check_output(command, env=environment)) for _ in range(2))])
+            seconds = [float(subprocess.check_output(command, env=environment)) for _ in range(2)]
+            lines.append([family, "correlated" if shared else "independent", *seconds])
     print("CPU seconds of a new process, with its imports, on 200 x 10.\n")
-    print_table(["family", "first ever, compiling, s", "later, s"], lines)
+    print_table(["family", "columns", "first ever, compiling, s", "later, s"], lines)
 
 
 if __name__ == "__main__":
