@@ -8,10 +8,9 @@ from scipy import sparse
 from foldwise._core.types import Array
 from foldwise._linear.gram import Grams, table_of
 from foldwise._linear.path.problem import Problem
-from foldwise._linear.path.training import Solution, TrainingSet, origin_of, variances_of
+from foldwise._linear.path.training import NO_PENALTY, Solution, TrainingSet, origin_of, variances_of
 from foldwise._linear.quadratic import Quadratic
 
-_MOST_NUMBERS_KEPT = 2**23
 _LEAST_KEPT = 1e-4  # of a column's sum of squares; with less, the fold is summed about its own origin
 
 
@@ -30,14 +29,16 @@ class FromGram(TrainingSet):
         self.quadratic.level += origin[-1]
 
     def _solve(self, l1: Array, l2: Array, start: Array | None, tolerance: float) -> tuple[Array, Array, Array]:
-        path, converged = self.quadratic.solve(l1, l2, start, tolerance, self.y_variance)
-        return np.arange(path.shape[1]), path, converged
+        start = None if start is None else start[0]
+        path, converged = self.quadratic.solve(l1, l2, start, tolerance, self.y_variance, self.terms)
+        return np.arange(path.shape[1]), path[:, None], converged
 
-    def steepest_slope(self) -> float:
-        return float(np.abs(self.quadratic.moment).max())
+    def _entry(self) -> tuple[Array, Array]:
+        own, _ = self.quadratic.solve(NO_PENALTY, NO_PENALTY, terms=self.terms.unpenalised_only())
+        return own, self.quadratic.moment - own[:, 1:] @ self.quadratic.gram
 
     def explained(self, solution: Solution) -> Array:
-        _, slopes = self._own(solution.intercepts, solution.slopes, solution.used)
+        slopes = self._own(solution.intercepts, solution.slopes, solution.used)[:, 0, 1:]
         removed = ((2 * self.quadratic.moment - slopes @ self.quadratic.gram) * slopes).sum(axis=1)
         return np.asarray(removed / self.y_variance)
 
@@ -48,13 +49,12 @@ class GramSets:
     def __init__(self, problem: Problem, blocks: Array) -> None:
         self.problem = problem
         self.grams, self.origin = self._about(slice(None))
-        is_affordable = len(np.unique(blocks)) * len(self.origin) ** 2 <= _MOST_NUMBERS_KEPT
-        self.grams.add_up(blocks if is_affordable else None)
+        self.grams.add_up(blocks, len(self.origin))
         self.whole = FromGram(problem, self.grams.total, self.origin)
         self.needs_digits = np.append(True, _variances(self.grams.total)[1:] > 0)
 
     def of(self, rows: Array) -> TrainingSet:
-        weighty, gram = self.problem.weighty(rows), self.grams.by_subtraction(rows)
+        weighty, gram = self.problem.training_rows(rows), self.grams.by_subtraction(rows)
         if gram is not None and self.grams.keeps(_LEAST_KEPT, gram)[self.needs_digits].all():
             return FromGram(self.problem, gram, self.origin)
         grams, origin = self._about(weighty)
@@ -67,7 +67,7 @@ class GramSets:
 
         def table(some: Array) -> Any:
             """Made when it is needed: unlike the refits, the path never holds a second X."""
-            return table_of(X[some], y[some], origin)
+            return table_of(self.problem.features(some), y[some], origin)
 
         if sparse.issparse(X):
             return Grams(table, len(y), weights, rows_at_once=len(y)), origin

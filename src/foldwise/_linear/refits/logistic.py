@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg import eigh
 
 from foldwise._core.types import Array
-from foldwise._linear.families import BINOMIAL, Response
 from foldwise._linear.gram import weighted_gram
-from foldwise._linear.newton import Penalty, damped_newton
+from foldwise._linear.likelihoods import Binomial
+from foldwise._linear.newton import damped_newton
+from foldwise._linear.penalty import Penalty
 from foldwise._linear.quadratic import unique_optima
 from foldwise._linear.refits.batches import TrainingBatch
 from foldwise._linear.refits.matrix import Matrix
@@ -23,14 +24,13 @@ _SLOWEST_RATE = 0.75  # a fit whose steps shrink more slowly than this goes over
 _LEAST_CURVATURE = 1e-4  # along a flatter direction a small step would not prove a small error
 _CACHED_NUMBERS = 2**16
 _LAST_STEP = 1e-6  # of Newton's method; the error after a step is about its square
+_LAST_STEP_TO_ANCHOR = 0.02  # which is only a start
 _SELF_CORRECTING = 0.01  # each such step mends the last one's rounding, so a flatter Hessian will do
 
 
-def _response(matrix: Matrix, weights: Array) -> Response:
-    return Response(BINOMIAL, matrix.y, weights, np.zeros(1))
-
-
-def _newton(matrix: Matrix, weights: Array, units: Array, penalty: Penalty, start: Array) -> tuple[Array, bool]:
+def _newton(
+    matrix: Matrix, weights: Array, units: Array, penalty: Penalty, start: Array, last_step: float = _LAST_STEP
+) -> tuple[Array, bool]:
     """One fit. It fails if the optimum is not unique or lies at infinity, as with separable classes."""
     design, floor = matrix.design, _SELF_CORRECTING * matrix.floor
 
@@ -44,12 +44,12 @@ def _newton(matrix: Matrix, weights: Array, units: Array, penalty: Penalty, star
         return (goal[0], True) if sure[0] and np.isfinite(goal).all() else (beta, False)
 
     return damped_newton(
-        design.T,
-        _response(matrix, weights),
+        design.__matmul__,
+        Binomial(matrix.y, weights),
         start,
         penalty=lambda beta: penalty.of(beta[-len(units) :] / units),
         optimum=optimum,
-        is_last=lambda step, *_: bool(np.linalg.norm(step) < _LAST_STEP),
+        is_last=lambda step, *_: bool(np.linalg.norm(step) < last_step),
     )
 
 
@@ -57,7 +57,7 @@ class _Anchor:
     """The fit to all rows, and the inverse of its Hessian for any share of those rows."""
 
     def __init__(self, matrix: Matrix, weights: Array, coefficients: Array, ridge: Array) -> None:
-        hessian = weighted_gram(matrix.design, _response(matrix, weights).curvatures(matrix.design @ coefficients))
+        hessian = weighted_gram(matrix.design, Binomial(matrix.y, weights).curvatures(matrix.design @ coefficients))
         self.coefficients, self.weight = coefficients, weights.sum()
         self._from_data, self._basis = eigh(hessian, with_diagonal(hessian, ridge), check_finite=False)
 
@@ -70,6 +70,8 @@ class _Anchor:
 def _expected(design: Array, weights: Array, coefficients: Array) -> Array:
     """For each fit, the weighted sum of each column times the probability."""
     sums, negated = np.zeros_like(coefficients), -coefficients.astype(design.dtype)
+    if (negated == negated[0]).all():  # as at the start
+        return np.asarray(weights @ (design / (1 + np.exp(design @ negated[0]))[:, None]), np.float64)
     rows = max(256, _CACHED_NUMBERS // len(coefficients))
     for start in range(0, len(design), rows):
         part = design[start : start + rows]
@@ -84,6 +86,7 @@ class Logistic(Solver):
     """The parameter is the Penalty beside the summed log loss."""
 
     iterative = True
+    fits_at_once = 100
 
     def __init__(self, parameters: Sequence[Penalty], matrix: Matrix, scaled: bool) -> None:
         super().__init__(parameters, matrix, scaled)
@@ -93,7 +96,7 @@ class Logistic(Solver):
         units = np.ones_like(matrix.x_spread) if scaled else matrix.x_spread
         start = np.zeros(matrix.design.shape[1])
         for penalty in sorted(set(parameters), reverse=True):
-            found, solved = _newton(matrix, weights, units, penalty, start)
+            found, solved = _newton(matrix, weights, units, penalty, start, _LAST_STEP_TO_ANCHOR)
             if solved:
                 start = found
                 self._anchors[penalty] = _Anchor(matrix, weights, found, penalty.l2 / units**2)
