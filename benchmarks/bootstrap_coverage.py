@@ -1,4 +1,4 @@
-"""The bootstrap's corrections beside the default, on the lab's standard scenarios. Prints docs/bootstrap.md's table.
+"""The bootstrap's corrections beside the default, on the standard scenarios. Prints the table of docs/clinical.md.
 
 Usage: python benchmarks/bootstrap_coverage.py [SAMPLES]
 """

@@ -35,4 +35,4 @@ def out_of_fold(rows=60, seed=0):
     """Ids, three folds, a binary truth, and the probabilities of the models new and old."""
     rng = np.random.default_rng(seed)
     table = pd.DataFrame({"id": rng.permutation(rows) + 100, "fold": np.arange(rows) % 3, "y": np.arange(rows) % 2})
-    return table.assign(new=0.3 * table.y + rng.uniform(0, 0.7, rows), old=rng.uniform(size=rows))
+    return table.assign(new=0.3 * table.y + rng.uniform(0, 0.7, rows), old=0.25 * table.y + rng.uniform(0, 0.75, rows))

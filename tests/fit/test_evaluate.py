@@ -216,7 +216,7 @@ def test_progress_goes_to_standard_error_when_asked_for(capsys):
         ({"y": Y[:-1]}, "59 values, but there are 60 rows"),
         ({"y": np.r_[np.nan, Y[1:]]}, "y has 1 missing or infinite"),
         ({"y": np.r_[Y[1:], np.inf]}, "position 59"),
-        ({"y": np.c_[Y, Y]}, "one value per row"),
+        ({"y": np.zeros((60, 2, 2))}, "one value per row"),
         ({"X": np.full_like(X, np.nan)}, "failed in fold 1 of repeat 1"),
         ({"cv": 1}, "at least 2"),
         ({"cv": 61}, "61 folds from 60 rows"),

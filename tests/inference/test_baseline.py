@@ -18,7 +18,7 @@ def test_holm_counts_only_the_pairs_with_the_baseline():
     result = fw.compare_all(run, baseline="old")
     assert [(pair.a, pair.b) for pair in result] == [("a", "old"), ("b", "old"), ("c", "old")]
     assert [pair.adjusted_p_value for pair in result] == holm([fw.compare(run, a, "old").p_value for a in "abc"])
-    assert (result.baseline, "models differ from old" in str(result)) == ("old", True)
+    assert (result.baseline, str(result).count(" old ") == 4) == ("old", True)
     with refused("Unknown model 'olde'"):
         fw.compare_all(run, baseline="olde")
 
@@ -46,7 +46,7 @@ def test_doing_nothing_is_scikit_learns_dummy(model, dummy, data, options):
 
 def test_the_command_and_the_report_show_it_and_the_run_does_not_hold_it(tmp_path, capsys):
     line = ["evaluate", "--example", "diabetes", "--model", "linear"]
-    assert "doing nothing predicts the mean" in run_command(capsys, *line, "--save", tmp_path / "run.foldwise")[1]
+    assert "doing nothing scores 5,953" in run_command(capsys, *line, "--save", tmp_path / "run.foldwise")[1]
     assert [row["model"] for row in json.loads(run_command(capsys, *line, "--json")[1])["rows"]] == ["linear"]
     run = fw.read(tmp_path / "run.foldwise")
     fw.report(run, tmp_path / "page.html")

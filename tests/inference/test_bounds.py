@@ -90,7 +90,7 @@ def test_rows_needed_is_the_least_number_that_brings_the_bound_below_epsilon():
 
     needed = chosen(20).rows_needed(0.2)
     assert chosen(needed).excess_risk_bound < 0.2 < chosen(needed - 2).excess_risk_bound
-    assert "vacuous" in str(chosen(20))
+    assert "vacuous" in str(chosen(20).explain())
     with refused("epsilon must be"):
         chosen(20).rows_needed(0)
 

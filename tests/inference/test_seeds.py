@@ -53,7 +53,7 @@ def test_one_score_per_seed_gives_welchs_test_and_says_what_it_leaves_out():
     result, welch = fw.compare(run, "a", "b"), stats.ttest_ind(a, b, equal_var=False)
     assert (result.low, result.high, result.p_value) == close((*welch.confidence_interval(), welch.pvalue), 1e-9)
     assert (result.method, codes(result)) == ("seed_t", {"seeds-only"})
-    assert "these very test rows" in str(result)
+    assert "these very test rows" in str(result.explain())
 
 
 @every_plan

@@ -10,6 +10,7 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from unittest.mock import patch
 
 from promises.answers import keys_of
+from rich.console import Console, ConsoleDimensions
 
 # Each runs in the folder of a release's record.
 LINES = (
@@ -57,9 +58,9 @@ def outcome(line, folder):
 
 def _help(command):
     """The lines inside the panels of a help page."""
-    run(f"{command} --help", stdout := io.StringIO())
-    unwrapped = re.sub(r" *│\n│ {8,}", " ", stdout.getvalue())  # the console keeps the width of its first use
-    return re.findall(r"^│ [* ]*(.*?) *│$", unwrapped, re.M)
+    with patch.object(Console, "size", ConsoleDimensions(1000, 25)):  # a console keeps the width of its first use
+        run(f"{command} --help", stdout := io.StringIO())
+    return re.findall(r"^│ [* ]*(.*?) *│$", stdout.getvalue(), re.M)
 
 
 def _flags(command):

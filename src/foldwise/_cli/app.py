@@ -7,7 +7,7 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, get_args
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
@@ -76,13 +76,18 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     _complain("warning", message)
 
 
+def _takes_only_integers(hint: Any) -> bool:
+    inner = [each for each in get_args(hint) if each not in (type(None), ...)]
+    return all(map(_takes_only_integers, inner)) if inner else hint is int
+
+
 def _refuse_fractions(words: Sequence[str]) -> None:
     """cyclopts would round 2.5 folds to 2."""
     parts = [part for word in words for part in word.split("=", 1)]
     for flag, value in pairwise(parts):
         if flag.startswith("--") and re.fullmatch(r"[-+]?\d*\.\d*[1-9]\d*", value):
             arguments = app.parse_commands(words)[1][-1].assemble_argument_collection()
-            if any(flag in each.names and each.hint in (int, list[int]) for each in arguments):
+            if any(flag in each.names and _takes_only_integers(each.hint) for each in arguments):
                 raise FoldwiseError(f"{flag} takes a whole number; got {value}.")
 
 

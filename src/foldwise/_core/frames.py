@@ -62,7 +62,7 @@ def _facts(run: "Run") -> Iterator[tuple[str, Array]]:
     rows = run.rows
     assert rows is not None
     series = None if rows.series_names is None else rows.series_names[rows.series]
-    facts = {"group": rows.groups, "time": rows.time, "series": series, "sample_weight": rows.weights}
+    facts = {"group": rows.group_labels, "time": rows.time, "series": series, "sample_weight": rows.weights}
     return ((name, run.plan.at_cells(values)) for name, values in facts.items() if values is not None)
 
 

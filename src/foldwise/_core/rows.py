@@ -22,6 +22,7 @@ class Rows:
     target: Target = field(default_factory=Target)
     weights: Array | None = None
     groups: Array | None = None  # 0 .. n_groups - 1
+    group_names: Array | None = None  # the user's label for each, if known
     time: Array | None = None  # numbers or datetime64
     series: Array | None = None  # positions in `series_names`
     series_names: Array | None = None  # sorted as the user's labels were, then made text
@@ -60,6 +61,11 @@ class Rows:
     @property
     def n_groups(self) -> int | None:
         return None if self.groups is None else int(self.groups.max()) + 1
+
+    @property
+    def group_labels(self) -> Array | None:
+        """Each row's group as the user named it, or else its number."""
+        return self.groups if self.groups is None or self.group_names is None else self.group_names[self.groups]
 
     @cached_property
     def n_series(self) -> int | None:
@@ -110,7 +116,8 @@ class Rows:
         """The rows that a boolean mask selects."""
         cut: dict[str, Any] = {name: array[keep] for name in PER_ROW if (array := getattr(self, name)) is not None}
         if self.groups is not None:
-            cut["groups"] = encode(cut["groups"], "groups")[1]
+            kept, cut["groups"] = encode(cut["groups"], "groups")
+            cut["group_names"] = None if self.group_names is None else self.group_names[kept]
         cut |= {"index": None if self.index is None else self.index[keep], "positions": self.numbers[keep]}
         unseen = int(keep[self.count - self.unseen :].sum())
         return replace(self, count=int(keep.sum()), given_order=None, unseen=unseen, **cut)
@@ -120,9 +127,11 @@ def check_rows(
     count: int, *, groups: Any = None, time: Any = None, series: Any = None, sample_weight: Any = None
 ) -> Rows:
     """The rows that a user's `groups`, `time`, `series` and `sample_weight` describe."""
+    group_names, codes = (None, None) if groups is None else encode(groups, "groups", count)
     rows = Rows(
         count=count,
-        groups=None if groups is None else encode(groups, "groups", count)[1],
+        groups=codes,
+        group_names=group_names,
         time=None if time is None else check_time(time, count),
         weights=None if sample_weight is None else _check_weights(sample_weight, count),
     )

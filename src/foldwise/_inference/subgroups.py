@@ -58,10 +58,11 @@ def _encoded(run: Run, by: Any) -> tuple[list[str], Array]:
 
 
 def labels_of_groups(run: Run) -> Array:
-    """As `by` takes them, for a run that leaves one group out: the name of each row's fold."""
+    """As `by` takes them, for a run that leaves one group out. A group without a name goes by its fold."""
     assert run.rows is not None
-    plan, order = run.main.plan, run.rows.given_order
-    labels: Array = np.array([plan.name_split(split) for split in range(plan.folds[0])])[plan.layout[0]]
+    plan, order, labels = run.main.plan, run.rows.given_order, run.rows.group_labels
+    if labels is None or run.rows.group_names is None:
+        labels = np.array([plan.name_split(split) for split in range(plan.folds[0])])[plan.layout[0]]
     return labels if order is None else labels[np.argsort(order)]
 
 
@@ -72,7 +73,7 @@ def without_groups_of(run: Run, by: Any) -> Run:
     if rows is None or rows.groups is None or rows.n_groups != len(labels):
         return run
     are_groups = len(np.unique(codes * len(labels) + rows.groups)) == len(labels)
-    return replace(run, rows=replace(rows, groups=None)) if are_groups else run
+    return replace(run, rows=replace(rows, groups=None, group_names=None)) if are_groups else run
 
 
 def is_held_out_whole(run: Run) -> bool:

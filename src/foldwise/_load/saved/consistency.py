@@ -47,6 +47,7 @@ def _check_rows(rows: Rows) -> None:
     _require(isinstance(rows.unseen, int) and 0 <= rows.unseen < rows.count, "rows")
     _require(all(isinstance(label, str | int | float) for label in rows.target.classes), "classes")
     _require(rows.groups is None or are_codes(rows.groups, rows.count), "groups")
+    _require(rows.group_names is None or rows.group_names.shape == (rows.n_groups,), "groups")
     if rows.series is not None:
         names = rows.series_names
         _require(rows.time is not None and names is not None and are_codes(rows.series, len(names)), "series")

@@ -122,7 +122,7 @@ def plot(result: FoldwiseResult | Run, *, kind: str | None = None, ax: Axes | No
     --------
     >>> import foldwise as fw
     >>> fw.plot(fw.from_scores([8, 10, 9, 13, 10])).get_xlabel()
-    'loss (lower is better)'
+    'score'
     """
     if isinstance(result, Run):
         result = summarize(result)

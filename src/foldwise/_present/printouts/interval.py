@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import cast
 
 from foldwise._core.errors import listing
@@ -11,7 +12,7 @@ from foldwise._core.types import Estimand
 from foldwise._core.view import view_of
 from foldwise._present.blocks import Block, Text, TextTable
 from foldwise._present.numbers import p_equals, p_value
-from foldwise._present.printouts import explanation, printout
+from foldwise._present.printouts import explanation, paper_table, printout
 from foldwise._present.printouts.rows_needed import ASSUMPTION, look_nested, outlook, outlook_cell
 from foldwise._present.wording import estimate_in_words, interval_name, part_noun, rounded, target_in_words
 from foldwise._results.interval import BayesianComparison, Comparison, Comparisons, Interval, IntervalEstimate
@@ -174,15 +175,24 @@ def pair_table(pairs: Comparisons) -> Iterator[Block]:
     yield from _nested_hint(*pairs)
 
 
+def _is_one_pair(pairs: Comparisons) -> bool:
+    return len(pairs) == 1 and pairs.baseline is None
+
+
 @printout.register
 def _comparisons(pairs: Comparisons) -> Iterator[Block]:
-    if len(pairs) == 1 and pairs.baseline is None:
-        yield from difference(pairs[0])
-    else:
-        yield Text(leader_in_words(pairs), "answer")
-        yield from assumed_direction(pairs[0]._metric)
+    if _is_one_pair(pairs):
+        yield from _comparison(pairs[0])
+        return
+    yield Text(leader_in_words(pairs), "answer")
+    yield from assumed_direction(pairs[0]._metric)
     yield from pair_table(pairs)
     yield from closing_lines(pairs[0])
+
+
+@paper_table.register
+def _one_pair(pairs: Comparisons) -> Iterator[Block]:
+    yield from islice(pair_table(pairs), _is_one_pair(pairs))
 
 
 @explanation.register

@@ -9,6 +9,7 @@ from foldwise._core.errors import listing
 from foldwise._core.run import Run
 from foldwise._core.targets.censored import Censored
 from foldwise._core.words import counted, inert
+from foldwise._inference.checks.design import leaves_groups_out
 from foldwise._inference.choose import options_of
 from foldwise._inference.methods import METHODS
 from foldwise._present.numbers import percent
@@ -32,8 +33,11 @@ def _gap(request: str) -> str:
     return f"[AUTHOR: {request}]"
 
 
-def _leaves_one_out(run: Run) -> bool:
-    return run.rows is not None and bool(run.plan.folds.max() == run.rows.count)
+def _forced_folds(run: Run) -> str | None:
+    """The name of a design that leaves nothing to chance."""
+    if run.rows is not None and run.plan.folds.max() == run.rows.count:
+        return "leave-one-out"
+    return "leave-one-group-out" if leaves_groups_out(run) else None
 
 
 def _window_gap(run: Run) -> str:
@@ -56,7 +60,7 @@ def _scheme(run: Run) -> str:
     again = f" repeated {plan.n_repeats} times" if plan.n_repeats > 1 else ""
     if plan.traits.partitions:
         fewest, most = plan.folds.min(), plan.folds.max()
-        size = "leave-one-out" if _leaves_one_out(run) else f"{most}-fold"
+        size = _forced_folds(run) or f"{most}-fold"
         more = ", with further 5-fold runs for the learning curve" if plan.traits.smaller_fits else ""
         size = size if fewest == most else f"{fewest}- to {most}-fold"
         return f"{'nested ' if plan.traits.inner_folds else ''}{size} cross-validation{again}{more}"
@@ -122,7 +126,7 @@ def _splits(findings: Findings) -> Sentences:
         return
     codes = codes_of(findings.diagnostics)
     is_recorded = plan.blocks is not None and not plan.traits.hides_folds
-    is_forced = plan.traits.ordered or plan.traits.bootstrap or _leaves_one_out(run)
+    is_forced = plan.traits.ordered or plan.traits.bootstrap or _forced_folds(run)
     if plan.origin in ("random", "stratified") and not is_forced:
         basis = "event status and follow-up time" if isinstance(run.target, Censored) else "class"
         strata = f", stratified by {basis}" if plan.origin == "stratified" else ""

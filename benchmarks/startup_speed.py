@@ -1,0 +1,21 @@
+"""How long a new process takes to answer: the help, and a summary of a small file."""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from workloads import best_of, print_table
+
+SCORES = "fold,a,b\n1,8,9\n2,10,12\n3,9,9.5\n4,13,14\n5,10,12\n"
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "scores.csv").write_text(SCORES)
+        lines = []
+        for command, aim in {"--help": 0.3, "summarize scores.csv": 1.5}.items():
+            call = [sys.executable, "-m", "foldwise", *command.split()]
+            seconds, _ = best_of(5, partial(subprocess.run, call, check=True, cwd=folder, stdout=subprocess.DEVNULL))
+            lines.append([f"`foldwise {command}`", f"{seconds:.2f}", aim])
+    print_table(["command", "s", "aim"], lines)
