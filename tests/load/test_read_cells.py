@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from reading import read_text
 from support import refused, run_command
 
 import foldwise as fw
@@ -188,3 +189,16 @@ def test_windows_named_by_their_dates_lie_in_time_order():
     cutoffs = ["15 Dec 2023", "1 Feb 2024", "20 Jan 2024"]
     run = fw.read({"fold": cutoffs, "mse": [1.0, 3.0, 2.0]})
     assert run.evidence["model"].scores["mse"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("spelling", ["%Y/%m/%d", "%Y.%m.%d", "%Y-%-m-%-d", "%d %b %Y"])
+def test_forecasts_are_read_however_their_days_are_spelled(spelling):
+    step, noise = np.arange(40), np.random.default_rng(0).normal(size=(2, 40))
+    days = pd.date_range("2024-01-01", periods=41)
+
+    def limits(form):
+        dates = {"ds": days[step + 1].strftime(form), "cutoff": days[step // 4 * 4].strftime(form)}
+        found = fw.interval(read_text(pd.DataFrame({"unique_id": "a", **dates, "y": noise[0], "ets": noise.sum(0)})))
+        return found.low, found.high
+
+    assert limits(spelling) == limits("%Y-%m-%d")

@@ -168,7 +168,11 @@ LONG = grid(model=["a", "b"], fold=[1, 2, 3])
         (out_of_fold().rename(columns={"new": "prob_v0", "old": "prob_v1"}), ["prob_v0", "prob_v1"], OF_CLASSES),
         (out_of_fold().rename(columns={"new": "p_C=1.0", "old": "p_C=0.1"}), ["p_C=1.0", "p_C=0.1"], OF_CLASSES),
         (out_of_fold(), ["new", "old"], OF_CLASSES),
-        (out_of_fold().rename(columns={"new": "y_prob"}).assign(age=range(60)), ["model"], OF_CLASSES),
+        (
+            out_of_fold().rename(columns={"new": "y_prob"}).assign(old=np.sin(range(60)), age=range(60)),
+            ["model"],
+            OF_CLASSES,
+        ),
         (out_of_fold().rename(columns={"new": "m0_prob", "old": "m2_prob"}), ["m0_prob", "m2_prob"], OF_CLASSES),
         (scored(grid(Resample=["Fold1", "Fold2"]), "GLM.ROC", "CART.ROC"), ["GLM", "CART"], ["roc_auc"]),
         (scored(FOLDS, "model_a_acc", "model_b_acc"), ["model_a", "model_b"], ["accuracy"]),

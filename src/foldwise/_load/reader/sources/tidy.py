@@ -165,15 +165,16 @@ def _with_dates(table: SourceTable, options: Options) -> SourceTable:
     for column, name in table.keys.items():
         if isinstance(options.time, str) and name == key(options.time):
             table = in_time(table, column, options.dates)
-        elif name not in stated_ids(options) and _ends_in_year(table[column]):
+        elif name not in stated_ids(options) and _holds_local_dates(table[column]):
             with suppress(FoldwiseError):
                 table = in_time(table, column, options.dates)
     return table
 
 
-def _ends_in_year(cells: pl.Series) -> bool:
-    is_text = cells.dtype in (pl.String, pl.Categorical)
-    return is_text and re.search(r"\D(19|20)\d\d\b", str(cells[0])) is not None and looks_like_dates(cells)
+def _holds_local_dates(cells: pl.Series) -> bool:
+    """Days with a full year, in any form but 2024-01-31."""
+    has_year = re.search(r"\b(19|20)\d\d\b(?!-\d\d-\d\d)", str(cells[0])) is not None
+    return has_year and looks_like_dates(cells)
 
 
 def choose_sheet(
