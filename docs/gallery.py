@@ -1,4 +1,4 @@
-"""Draws the figures of gallery.md and of the README, from bundled and generated data."""
+"""Draws the figures of gallery.md, from bundled and generated data."""
 
 from pathlib import Path
 
