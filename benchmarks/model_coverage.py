@@ -19,7 +19,7 @@ ROWS = 200
 BOOSTER = LGBMRegressor(n_estimators=500, learning_rate=0.2, num_leaves=6, min_child_samples=10, n_jobs=1, verbose=-1)
 MODELS = {
     "booster": fw.Model(BOOSTER, validation_fraction=0.2),
-    "network": MLPRegressor((12,), activation="tanh", alpha=0.3, solver="lbfgs", max_iter=50),
+    "network": MLPRegressor(hidden_layer_sizes=(12,), activation="tanh", alpha=0.3, solver="lbfgs", max_iter=50),
 }
 
 
