@@ -48,7 +48,8 @@ def test_every_form_of_x_gives_the_same_scores(form):
 @pytest.mark.parametrize("frame", [lambda c: pd.DataFrame(c, index=np.arange(60)[::-1]), pl.DataFrame])
 def test_frames_keep_their_column_names(frame):
     data = frame({"x": X[:, 0], "colour": ["red", "green", "blue"] * 20, "y": Y})
-    model = make_pipeline(make_column_transformer((OneHotEncoder(), ["colour"]), ("passthrough", ["x"])), Ridge())
+    encoder = OneHotEncoder(sparse_output=False)  # scikit-learn 1.6 cannot set a polars column beside a sparse one
+    model = make_pipeline(make_column_transformer((encoder, ["colour"]), ("passthrough", ["x"])), Ridge())
     assert agrees_with_scikit_learn(model, data, data["y"], 3, "neg_mean_squared_error")
 
 

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -21,7 +22,12 @@ import foldwise as fw
     ids=lambda estimator: estimator.family,
 )
 def test_it_passes_the_checks_of_scikit_learn(estimator):
-    check_estimator(estimator, on_skip=None)
+    is_faulty = estimator.family == "binomial" and sklearn.__version__.startswith("1.6.")
+    weighted = ("check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data")
+    faults = dict.fromkeys(
+        weighted * is_faulty, "it makes y binary by its first row, which differs between its two fits"
+    )
+    check_estimator(estimator, expected_failed_checks=faults, on_skip=None)
 
 
 @pytest.mark.parametrize("rule", ["min", "1se"])

@@ -37,10 +37,11 @@ def run(line, stdout):
     """The exit status of `python -m foldwise`, without the cost of a process."""
     with (
         patch.object(sys, "argv", ["foldwise", *line.split()]),
-        patch.dict(os.environ, COLUMNS="1000", FORCE_COLOR=""),
+        patch.dict(os.environ, COLUMNS="1000"),
         redirect_stdout(stdout),
         redirect_stderr(io.StringIO()),
     ):
+        os.environ.pop("FORCE_COLOR", None)
         try:
             runpy.run_module("foldwise", run_name="__main__")
         except SystemExit as stop:

@@ -71,6 +71,7 @@ def _members(value):
     public = [name for name in dir(value) if name[0] != "_" or name in _PROTOCOLS]
     if isinstance(value, BaseEstimator):  # what scikit-learn adds depends on its version
         public = [name for name in public if not hasattr(BaseEstimator, name) and not name.endswith("_request")]
+        public = [name for name in public if hasattr(value, name)]
     members = {name: getattr(value, name) for name in _DOCUMENTED.get(type(value), public)}
     return {
         name: signature(member) if inspect.ismethod(member) and name[0] != "_" else _members(member)

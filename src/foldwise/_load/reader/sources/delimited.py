@@ -159,6 +159,12 @@ def _as_promised(
     return frame, replace(options, decimal=",") if commas else options
 
 
+def _may_end_in_a_quotation(stream: IO[bytes]) -> bool:
+    """polars takes the last byte of an open one for its closing mark, and can crash on half a character."""
+    stream.seek(max(0, stream.seek(0, io.SEEK_END) - _SNIFFED_CHARACTERS))
+    return stream.read().rpartition(b"\n")[2].count(b'"') % 2 == 1
+
+
 def _table(stream: IO[bytes], head: str, separator: str, name: str, options: Options) -> SourceTable:
     top, ends = _top(head, separator, name)
     filled = [at for at, cells in enumerate(top) if any(cells)]
@@ -174,7 +180,7 @@ def _table(stream: IO[bytes], head: str, separator: str, name: str, options: Opt
             "or add a header."
         )
     frame, skip = None, ends[heading.start - 1] if heading.start else 0
-    if stream.seek(0, io.SEEK_END) > len(head.encode()):
+    if stream.seek(0, io.SEEK_END) > len(head.encode()) and not _may_end_in_a_quotation(stream):
         frame, options = _as_promised(stream, skip, body, heading.names, separator, options)
     if frame is not None and not frame[:, -1].has_nulls():  # then no row is short
         return tidy(frame, heading, np.arange(skip + 1, skip + 1 + frame.height, dtype=np.uint32), name, options)
