@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy import optimize
 
 from foldwise._core.diagnostics import Diagnostic
 from foldwise._core.view import ModelView, View
@@ -92,7 +91,9 @@ def _p_value(rows: Limits, noise: SeedNoise, level: float) -> float:
 
     if shortfall(math.log(_SMALLEST_P)) <= 0:
         return min(_SMALLEST_P, 2 * below(-abs(rows.estimate) / math.sqrt(se**2 + noise.variance), noise.df))
-    return 1.0 if shortfall(0) >= 0 else math.exp(optimize.brentq(shortfall, math.log(_SMALLEST_P), 0))
+    from scipy.optimize import brentq  # slow to import
+
+    return 1.0 if shortfall(0) >= 0 else math.exp(brentq(shortfall, math.log(_SMALLEST_P), 0))
 
 
 def with_seeds(view: View, rows: Limits, noise: SeedNoise, level: float) -> Limits:
