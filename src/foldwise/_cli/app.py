@@ -115,6 +115,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             warnings.simplefilter("ignore", FoldwiseWarning)  # the result prints it as a diagnostic
+            warnings.simplefilter("ignore", DeprecationWarning)  # between libraries, and nothing a user can mend
             status = _run(arguments)
             sys.stdout.flush()
         return status or 0
