@@ -49,9 +49,8 @@ class Rows:
     @property
     def numbers(self) -> Array:
         """What a user knows each row by: its id, or else its position."""
-        return next(
-            (each for each in (self.ids, self.positions, self.given_order) if each is not None), np.arange(self.count)
-        )
+        known = [each for each in (self.ids, self.positions, self.given_order) if each is not None]
+        return known[0] if known else np.arange(self.count)
 
     def name_rows(self, rows: Array) -> str:
         names = (self.numbers if self.index is None else self.index)[rows].tolist()
