@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from workloads import best_of, peak_memory, print_table
+from workloads import best_of, peak_memory, print_table, profile
 
 import foldwise as fw
 
@@ -55,12 +55,14 @@ CASES = [
 ]
 
 
+def afresh(run, ask):
+    """A call that asks it of a copy of the run that has cached nothing."""
+    return lambda: ask(replace(run, plan=replace(run.plan), rows=replace(run.rows)))
+
+
 def measure(run, ask):
-    """Seconds, and the peak of further memory in MB, on copies of the run that have cached nothing."""
-
-    def call():
-        return ask(replace(run, plan=replace(run.plan), rows=replace(run.rows)))
-
+    """Seconds, and the peak of further memory in MB."""
+    call = afresh(run, ask)
     return best_of(2, call)[0], round(peak_memory(call) / 1e6)
 
 
@@ -70,6 +72,8 @@ def main():
         small, large = make_run(100_000, **holds), make_run(1_000_000, **holds)
         lines += [(name, *measure(small, ask), *measure(large, ask)) for name, ask in questions.items()]
     print_table(["interval", "100,000 rows: s", "MB", "1,000,000 rows: s", "MB"], lines)
+    slowest = afresh(make_run(1_000_000, classes=True), paired(metric="roc_auc"))
+    print(f"The time of an AUC difference goes to {profile(slowest)}.")
 
 
 if __name__ == "__main__":
